@@ -1,0 +1,1 @@
+"""Measures what a crop sprayer is really spraying."""

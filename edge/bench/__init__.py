@@ -1,0 +1,1 @@
+"""What edge-bench measures, and the peers it measures against."""

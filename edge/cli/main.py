@@ -1,0 +1,27 @@
+"""The `edge` command."""
+
+import sys
+
+import typer
+
+from edge.errors import EdgeError
+
+app = typer.Typer(
+    help="Measure what a crop sprayer is really spraying.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def run_app(command: typer.Typer) -> None:
+    try:
+        command()
+    except EdgeError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+
+
+def main() -> None:
+    run_app(app)

@@ -1,0 +1,1 @@
+"""Tasks turn batches of frames into results."""

@@ -1,0 +1,1 @@
+"""Droplets in flight."""

@@ -1,0 +1,55 @@
+"""What a stretch of footage says about the spray."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from edge.frames import Array
+from edge.spectrum import Spectrum
+
+REASONS = {
+    "no_scale": "No scale was given, so nothing has a physical size.",
+    "no_spray": "No droplets were seen.",
+    "too_few_drops": "Too few droplets were sized for a steady spectrum.",
+    "too_dense": "Drops cover so much of the picture that they hide each other.",
+    "too_fine": "Much of the volume is in drops too small for these optics.",
+    "too_coarse": "Much of the volume is in drops too large for this field of view.",
+    "motion_smear": "Drops move too far during the exposure.",
+    "clipping": "Pixels are at the sensor's limit, which distorts the drops' edges.",
+    "lost_focus": "Drops are seen, but almost none is sharp.",
+    "fouled_window": "Dirt or liquid on the window hides part of the view.",
+    "view_lost": "Many frames could not be read: a white-out, darkness or a splash.",
+}
+
+
+@dataclass(frozen=True)
+class FluxSample:
+    """Flux in absolute terms, so that positions across a fan can be added."""
+
+    diameter_um: Array
+    # Droplets a second through the view, each size over the same depth.
+    rate_per_s: Array
+    count: Array
+
+
+@dataclass(frozen=True)
+class Measurement:
+    flux: Spectrum | None
+    spatial: Spectrum | None
+    # Keys of REASONS.
+    reasons: list[str]
+    # Equal-length lists: diameter_um, speed_m_s (the mean), sd_m_s, droplets. None without speeds.
+    speed_by_size: dict[str, list[float]] | None = None
+    flux_sample: FluxSample | None = None
+
+    @property
+    def valid(self) -> bool:
+        return not self.reasons
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "flux": self.flux and self.flux.to_dict(),
+            "spatial": self.spatial and self.spatial.to_dict(),
+            "valid": self.valid,
+            "reasons": self.reasons,
+            "speed_by_size": self.speed_by_size,
+        }

@@ -1,0 +1,11 @@
+"""Makes the task that the settings name."""
+
+from edge.frames import Footage
+from edge.settings import TaskSettings
+from edge.tasks.base import Task
+
+
+def create_task(settings: TaskSettings, footage: Footage, threads: int = 1) -> Task:
+    from edge.tasks.droplets.task import DropletTask
+
+    return DropletTask(settings, footage, threads)

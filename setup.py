@@ -1,0 +1,36 @@
+"""Builds one extension for each Cython file in edge/_native."""
+
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+NATIVE = Path("edge/_native")
+
+# No -march: kernels pick wider instructions at run time, so a wheel runs on any CPU of its kind.
+COMPILE_ARGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd"]
+
+extensions = [
+    Extension(
+        f"edge._native.{source.stem}",
+        [str(source)],
+        include_dirs=[str(NATIVE)],
+        depends=[str(header) for header in sorted(NATIVE.glob("*.h"))],
+        extra_compile_args=COMPILE_ARGS,
+    )
+    for source in sorted(NATIVE.glob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "cdivision": True,
+            "initializedcheck": False,
+        },
+    )
+)
