@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from Cython.Build import cythonize
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 
 NATIVE = Path("edge/_native")
 
@@ -22,6 +22,8 @@ extensions = [
 ]
 
 setup(
+    packages=[*find_packages(include=["edge", "edge.*"]), "edge.bench"],
+    package_dir={"edge": "edge", "edge.bench": "bench"},
     ext_modules=cythonize(
         extensions,
         build_dir="build/cython",
@@ -32,5 +34,5 @@ setup(
             "cdivision": True,
             "initializedcheck": False,
         },
-    )
+    ),
 )
