@@ -1,0 +1,15 @@
+"""What every suite is told."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Options:
+    workdir: Path
+    # Tiny runs, which prove that a suite works and measure nothing well.
+    quick: bool = False
+    peers: bool = False
+    seconds: float = 60.0
+    data: Path | None = None
+    yolo: Path | None = None

@@ -1,0 +1,86 @@
+"""Describes a simulated spray and the rig that films it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from edge.frames import Array
+
+Aperture = Literal["disc", "gaussian", "rectangle", "dots", "ring", "hexagon", "halo"]
+
+
+@dataclass(frozen=True)
+class Spray:
+    # Rosin-Rammler by volume, as the drops leave the nozzle. A larger exponent is a narrower spray.
+    dv50_um: float = 400.0
+    exponent: float = 2.6
+    smallest_um: float = 70.0
+    # Rows of (diameter_um, speed_m_s, relative flux) to draw from in place of the formula.
+    measured: Array | None = None
+    drops_in_view: float = 50.0
+    # Small drops have slowed to the air's speed; large ones keep the jet's.
+    air_m_s: float = 1.2
+    jet_m_s: float = 6.0
+    speed_scatter: float = 0.15
+    # Clockwise from the x axis, so 90 is down.
+    direction_deg: float = 90.0
+    direction_sd_deg: float = 6.0
+    # The blur radius at the front and back of the spray, which is how depth shows.
+    depth_blur_px: float = 6.0
+    depth_profile: Literal["even", "bell"] = "even"
+    # The spread of log aspect ratio among large drops.
+    wobble: float = 0.08
+    ligament_share: float = 0.0
+
+
+@dataclass(frozen=True)
+class Optics:
+    """Levels and noise are shares of the sensor's full scale."""
+
+    aperture: Aperture = "disc"
+    lens_sigma_px: float = 0.6
+    exposure_us: float = 2.0
+    level: float = 0.75
+    # Light left in a full shadow, as a share of the background; `stray_evenness` of it is spread evenly.
+    shadow: float = 0.1
+    stray_evenness: float = 0.5
+    # The bright centre's radius as a share of the drop's, and its brightness.
+    glint: float = 0.15
+    glint_level: float = 0.6
+    vignetting: float = 0.2
+    mottle: float = 0.01
+    column_noise: float = 0.005
+    flicker: float = 0.01
+    # The change of light over a second, as a share.
+    drift_per_s: float = 0.0
+    read_noise: float = 0.004
+    shot_noise: float = 0.006
+    dirt_specks: int = 12
+    sharpening: float = 0.0
+    gamma: float = 1.0
+    jpeg_quality: int | None = None
+    bit_depth: int = 8
+    bright_drops: bool = False
+
+
+@dataclass(frozen=True)
+class Scene:
+    seed: int = 0
+    width: int = 1280
+    height: int = 1024
+    fps: float = 2000.0
+    um_per_px: float = 20.0
+    spray: Spray = field(default_factory=Spray)
+    optics: Optics = field(default_factory=Optics)
+
+
+def demo_scene() -> Scene:
+    """A nozzle that can be drawn and measured in real time on two cores."""
+    spray = Spray(drops_in_view=10, jet_m_s=5, depth_blur_px=4)
+    return Scene(width=512, height=480, um_per_px=22.0, spray=spray)
+
+
+def bench_scene(width: int = 1280, height: int = 1024, seed: int = 0) -> Scene:
+    """Fifty drops in view. They cross a strip the long way, as a user would mount the camera."""
+    strip = width > 2 * height
+    spray = Spray(direction_deg=0.0 if strip else 90.0, jet_m_s=5.0 if strip else 6.0)
+    return Scene(seed=seed, width=width, height=height, spray=spray)
