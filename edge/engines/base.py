@@ -1,0 +1,48 @@
+"""What every back end offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from edge.frames import Array
+
+# Gives real inputs for calibrating and checking a plan. Each item is one call of `Engine.run`:
+# a tensor, or a tuple of them for a model with several inputs.
+Samples = Callable[[], Sequence[Array | tuple[Array, ...]]]
+
+SomeEngine = TypeVar("SomeEngine", bound="Engine")
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    name: str
+    # None where the model leaves a dimension open.
+    shape: tuple[int | None, ...]
+    dtype: np.dtype[Any]
+
+
+class Engine(ABC):
+    backend: str
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    metadata: dict[str, str]
+
+    @abstractmethod
+    def run(self, *arrays: Array) -> list[Array]:
+        """One array for each input, in order, to one new array for each output. Safe from many threads."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self: SomeEngine) -> SomeEngine:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def one_line(message: object) -> str:
+    return " ".join(str(message).split())

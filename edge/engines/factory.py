@@ -1,0 +1,69 @@
+"""Chooses a back end for a model file, and opens it."""
+
+import os
+from pathlib import Path
+
+from edge.engines import host
+from edge.engines.base import Engine, Samples
+from edge.engines.onnx_runtime import OnnxRuntimeEngine
+from edge.engines.plan_file import is_plan, read_plan_metadata
+from edge.errors import InputError
+
+UNEXPORTED_SUFFIXES = (".pt", ".pth", ".weights", ".tflite")
+
+
+def open_engine(
+    path: Path,
+    backend: str = "auto",
+    precision: str = "fp32",
+    threads: int = 1,
+    max_batch: int = 1,
+    samples: Samples | None = None,
+    tolerance: float | None = None,
+) -> Engine:
+    """`max_batch` is the most rows that the GPU takes at once; `run` splits larger batches.
+
+    A new TensorRT plan is calibrated and checked on `samples`, and refused if any output moves by more
+    than `tolerance`. Without one, it may move by a share of its range that depends on the precision.
+    """
+    if choose_backend(path, backend, precision) == "onnxruntime":
+        return OnnxRuntimeEngine(path, threads)
+    from edge.engines.tensorrt.plans import Recipe, open_plan, open_cached_plan
+
+    if is_plan(path):
+        return open_plan(path)
+    return open_cached_plan(Recipe(path, precision, max_batch, samples, tolerance))
+
+
+def choose_backend(path: Path, backend: str = "auto", precision: str = "fp32") -> str:
+    _check_file(path)
+    if is_plan(path):
+        if backend == "onnxruntime":
+            raise InputError(
+                f"{path}: a TensorRT plan cannot run on --backend onnxruntime; give the ONNX file"
+            )
+        if precision != "fp32":
+            raise InputError(f"{path}: a plan's precision was set when it was built; leave out --precision")
+        return "tensorrt"
+    if backend == "auto":
+        backend = "tensorrt" if host.is_jetson() or host.has_tensorrt() else "onnxruntime"
+    if backend == "onnxruntime" and precision != "fp32":
+        raise InputError(f"--precision {precision} needs TensorRT; ONNX Runtime runs a model as it is stored")
+    return backend
+
+
+def read_metadata(path: Path) -> dict[str, str]:
+    """An ONNX file's or a plan's metadata, without a GPU."""
+    _check_file(path)
+    return read_plan_metadata(path) if is_plan(path) else OnnxRuntimeEngine(path, optimise=False).metadata
+
+
+def _check_file(path: Path) -> None:
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises inside a folder that is shut)
+        raise InputError(f"{path}: no such model file")
+    if not os.access(path, os.R_OK):
+        raise InputError(f"{path}: this user may not read the model file")
+    if path.stat().st_size == 0:
+        raise InputError(f"{path}: the model file is empty")
+    if path.suffix.lower() in UNEXPORTED_SUFFIXES:
+        raise InputError(f"{path}: export this model to ONNX first; ONNX files and TensorRT plans are read")
