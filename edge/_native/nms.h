@@ -125,7 +125,7 @@ static inline void nms_strike(const NmsGrid *grid, int slot, int start, int end,
     int32_t *struck = grid->struck;
     for (size_t block = start; block < (size_t)end; block += NMS_LANES) {
 #pragma omp simd
-        for (size_t lane = 0; lane < NMS_LANES; lane++) {
+        for (size_t lane = 0; lane < NMS_LANES; lane++) { /* vectorised */
             size_t i = block + lane;
             float width = larger(smaller(x2[i], right) - larger(x1[i], left), 0);
             float height = larger(smaller(y2[i], bottom) - larger(y1[i], top), 0);
