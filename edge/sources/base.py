@@ -1,9 +1,14 @@
 """What every recording offers."""
 
+import math
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal, Protocol
 
-from edge.frames import Footage, Frame
+from edge.errors import InputError
+from edge.frames import MAX_FRAME_SIDE_PX, Footage, Frame
 
 
 class Recording(Protocol):
@@ -13,11 +18,103 @@ class Recording(Protocol):
     frame_count: int | None
     # Faults that did not stop the reading, such as a truncated end. Complete once `frames` is exhausted.
     warnings: list[str]
+    # Stills that could not be read and were left out. Complete once `frames` is exhausted.
+    errors: list[InputError]
 
     def frames(self) -> Iterator[Frame]:
-        """Every frame from the first, afresh on each call. A frame stays valid while it is referenced."""
+        """Every frame from the first, afresh on each call.
+
+        A frame is C-contiguous, may be read-only, and stays valid while it is referenced.
+        """
 
     def frame_name(self, number: int) -> str:
         """The name of the file that holds this frame."""
 
     def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class CaptureRate:
+    """What a camera's header says of its rate."""
+
+    fps: float
+    # The rate of the frames that were saved, by their time stamps or the save step.
+    saved_fps: float | None = None
+
+
+class FileRecording:
+    """What the readers of files share. None holds its file open between calls of `frames`."""
+
+    origin: Literal["replay", "simulated"] = "replay"
+    footage: Footage
+    # Whether the file says how long it is meant to be.
+    length_declared = True
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.frame_count: int | None = None
+        self.warnings: list[str] = []
+        self.errors: list[InputError] = []
+        self.truncated = False
+        # Set where the saved frames do not follow each other at the header's rate.
+        self.saved_fps: float | None = None
+
+    def frames(self) -> Iterator[Frame]:
+        raise NotImplementedError
+
+    def frame_name(self, number: int) -> str:
+        return self.footage.name
+
+    def close(self) -> None:
+        pass
+
+    def is_whole(self) -> bool:
+        """Whether the end is there, as far as can be told without decoding every frame."""
+        return not self.truncated
+
+    def warn(self, text: str) -> None:
+        warning = f"{self.path.name}: {text}"
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def use_rate(self, rate: CaptureRate) -> None:
+        fps = usable_fps(rate.fps) or usable_fps(rate.saved_fps)
+        if fps:
+            self.footage = replace(self.footage, fps=fps, fps_source="header")
+            if rate.saved_fps and not math.isclose(rate.saved_fps, fps, rel_tol=0.02):
+                self.saved_fps = rate.saved_fps
+
+    def found_frames(self, good: int, declared: int | None) -> None:
+        """Record how many frames are whole. `declared` is None where more were begun, but not how many."""
+        if good <= 0:
+            cause = "it holds no frames" if declared == 0 else "it is truncated before its first whole frame"
+            raise InputError(f"{self.path}: {cause}")
+        self.frame_count = good
+        if declared is None or good < declared:
+            self.truncated = True
+            share = f"{good} of its {declared} frames" if declared else f"its first {good} frames"
+            self.warn(f"the file is truncated or damaged; only {share} can be read")
+
+
+def usable_fps(fps: float | None) -> float | None:
+    """Writers leave zero or worse in a rate that they do not know."""
+    return float(fps) if fps and math.isfinite(fps) and fps > 0 else None
+
+
+def check_frame_size(path: Path, width: int, height: int) -> None:
+    if not (0 < width <= MAX_FRAME_SIDE_PX and 0 < height <= MAX_FRAME_SIDE_PX):
+        raise InputError(
+            f"{path}: its frames are {width}x{height} pixels; each side must be 1 to {MAX_FRAME_SIDE_PX}"
+        )
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Turns whatever a parser raises on a bad file into one line that names the file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise InputError(f"{path}: cannot be read as {kind}: {cause.splitlines()[0]}") from error
