@@ -17,7 +17,7 @@ from edge.sources.pixels import contiguous
 # By H.273 transfer code: gamma 2.2, linear, sRGB. Encoders write the television codes whatever the
 # camera did, so those say nothing.
 _GAMMA_OF_TRANSFER = {4: 2.2, 8: 1.0, 13: 2.2}
-_FULL_RANGE = 2
+_UNMARKED_RANGE, _FULL_RANGE = 0, 2
 # In 8-bit levels: how far compression moves the chroma of a grey picture, and a picture too dark to tell.
 _GREY_CHROMA_SPREAD = 3
 _DARKNESS = 32
@@ -45,7 +45,9 @@ class VideoRecording(FileRecording):
         self._quarter_turns = round(first.rotation / 90) % 4
         width, height = self._size[::-1] if self._quarter_turns % 2 else self._size
         # Luma is read as it is stored; every conversion fills 8 or 16 bits.
-        bit_depth = self._bits if self._grey and _has_luma_plane(first) else None
+        as_stored = self._grey and _has_luma_plane(first)
+        self._full_range = as_stored and _is_full_range(first)
+        bit_depth = self._bits if as_stored else None
         self.footage = Footage(
             path.name, width, height, fps, "container" if fps else None, bit_depth=bit_depth, gamma=gamma
         )
@@ -121,8 +123,7 @@ class VideoRecording(FileRecording):
         if not _has_luma_plane(frame):
             return frame.to_ndarray(format="gray" if self._bits == 8 else "gray16le")
         luma = _plane(frame, 0)
-        # FFmpeg takes grey formats for full range, and YUV for limited unless it is marked otherwise.
-        if frame.color_range == _FULL_RANGE or frame.format.name.startswith(("gray", "yuvj")):
+        if self._full_range:
             return luma
         black, top = 16 << self._bits - 8, (1 << self._bits) - 1
         gain = top / (219 << self._bits - 8)
@@ -145,6 +146,16 @@ def _plane(frame: VideoFrame, index: int) -> Array:
     # Bottom-up formats have a negative stride.
     rows = np.frombuffer(memoryview(plane), dtype, plane.height * abs(stride) // dtype.itemsize)  # type: ignore[arg-type]
     return rows.reshape(plane.height, -1)[:: 1 if stride > 0 else -1, : plane.width]
+
+
+def _is_full_range(frame: VideoFrame) -> bool:
+    if frame.format.name.startswith(("gray", "yuvj")):
+        return True
+    if frame.color_range != _UNMARKED_RANGE:
+        return frame.color_range == _FULL_RANGE
+    # Unmarked YUV should run from 16 to 235. Monochrome H.264 often does not, and expanding would clip it.
+    luma = _plane(frame, 0) >> frame.format.components[0].bits - 8
+    return bool(np.mean((luma < 8) | (luma > 243)) > 0.005)
 
 
 def _is_grey(frame: VideoFrame) -> bool:
