@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from edge.cli import run, watch
 from edge.errors import EdgeError
 
 app = typer.Typer(
@@ -13,6 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(run.run)
+app.command()(watch.watch)
 
 
 def run_app(command: typer.Typer) -> None:

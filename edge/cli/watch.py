@@ -1,0 +1,90 @@
+"""`edge watch`: prints what the daemon publishes."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from edge.errors import InputError
+
+if TYPE_CHECKING:
+    from edge.client import Client, Message
+
+_SILENCE_S = 3.0
+
+
+def watch(
+    endpoint: Annotated[str, typer.Argument(help="Where the daemon publishes.")] = "tcp://127.0.0.1:5556",
+    topic: Annotated[list[str] | None, typer.Option(help="Only this topic; may be repeated.")] = None,
+    pipeline: Annotated[str | None, typer.Option(metavar="NAME", help="Only this pipeline.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print whole messages, one a line.")] = False,
+    count: Annotated[int | None, typer.Option(min=1, help="Stop after this many messages.")] = None,
+) -> None:
+    """Print a running daemon's spectra, alarms and status."""
+    from edge.client import Client
+    from edge.messages import TOPICS
+
+    if unknown := set(topic or ()) - set(TOPICS):
+        raise InputError(f"--topic {unknown.pop()}: choose from {', '.join(TOPICS)}")
+    topics = topic or [name for name in TOPICS if name != "detections"]
+    with Client(endpoint, topics, max_age_s=2) as client, contextlib.suppress(KeyboardInterrupt):
+        wanted = (each for each in _listen(client, endpoint) if pipeline in (None, each.fields["pipeline"]))
+        for name, fields in islice(wanted, count):
+            typer.echo(json.dumps({"topic": name, **fields}) if as_json else _line(name, fields))
+
+
+def _listen(client: "Client", endpoint: str) -> "Iterator[Message]":
+    while True:
+        message = client.receive(_SILENCE_S)
+        if message is None:
+            typer.echo(f"waiting for messages from {endpoint}", err=True)
+            message = client.receive()
+        assert message
+        yield message
+
+
+def _line(topic: str, fields: dict[str, Any]) -> str:
+    clock = time.strftime("%H:%M:%S", time.localtime(fields["t_publish_ns"] / 1e9))
+    line = f"{clock} {fields['pipeline']} ({fields['origin']})  {_DESCRIBE[topic](fields)}"
+    # A file's name must not be able to steer the terminal.
+    return "".join(letter if letter.isprintable() else "?" for letter in line)
+
+
+def _histogram(fields: dict[str, Any]) -> str:
+    kind = "flux" if fields["flux"] else "spatial"
+    parts = [f"{fields['recording']}:"] if fields["recording"] else []
+    if spectrum := fields[kind]:
+        parts.append(
+            "{kind} Dv10/50/90 {dv10_um:.0f}/{dv50_um:.0f}/{dv90_um:.0f} µm "
+            "(Dv50 {dv50_ci_um[0]:.0f} to {dv50_ci_um[1]:.0f}), V100 {bound}{v100_pct:.1f}%, "
+            "{size_class} ({class_basis}), {droplets} droplets".format(
+                kind=kind, bound="≥" * spectrum["v100_lower_bound"], **spectrum
+            )
+        )
+    else:
+        parts.append("no spectrum")
+    parts.append(f"in {fields['window_s']:.2g} s")
+    if not fields["valid"]:
+        parts.append(f" NOT VALID: {', '.join(fields['reasons'])}")
+    return " ".join(parts)
+
+
+def _status(fields: dict[str, Any]) -> str:
+    text = "{state}: {frames_processed} frames processed, {frames_dropped} dropped".format(**fields)
+    return text + (f"  ALARMS: {', '.join(fields['alarms'])}" if fields["alarms"] else "")
+
+
+def _alarm(fields: dict[str, Any]) -> str:
+    return f"ALARM {fields['alarm']} {'raised' if fields['active'] else 'cleared'}. {fields['text']}"
+
+
+def _detections(fields: dict[str, Any]) -> str:
+    last = fields["first_frame"] + fields["frames"] - 1
+    return f"frames {fields['first_frame']} to {last}: {len(fields['frame'])} detections"
+
+
+_DESCRIBE = {"histogram": _histogram, "status": _status, "alarm": _alarm, "detections": _detections}

@@ -1,0 +1,159 @@
+"""Receives the daemon's messages, and tells it the state of a valve."""
+
+import math
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import msgpack
+import zmq
+
+from edge.errors import EdgeError, InputError
+from edge.messages import DEFAULT_PUBLISH, TOPICS, VERSION, Fields
+
+_HEARTBEAT_MS = 1000
+_SILENCE_MS = 2000
+
+# A pipeline and a topic, within which `seq` has no gaps.
+_Stream = tuple[str, str]
+
+
+class Message(NamedTuple):
+    topic: str
+    fields: Fields
+
+
+def _connect(socket: zmq.Socket, endpoint: str) -> None:
+    socket.linger = 0
+    socket.ipv6 = "[" in endpoint
+    try:
+        socket.connect(endpoint)
+    except zmq.ZMQError as error:
+        socket.close()
+        raise InputError(f"{endpoint}: {error.strerror}; an endpoint looks like {DEFAULT_PUBLISH}") from None
+
+
+class Client:
+    """A subscriber that stays fresh however slowly it is read, and reconnects by itself.
+
+    A message that has waited `max_age_s` gives way to a newer one of its pipeline and topic, unless
+    it is an alarm; `math.inf` keeps all. `missed` counts by topic what gave way or was lost on the way.
+    """
+
+    def __init__(
+        self, endpoint: str = DEFAULT_PUBLISH, topics: Iterable[str] = TOPICS, max_age_s: float = 0.2
+    ) -> None:
+        self.missed: Counter[str] = Counter()
+        self._max_age_s = max_age_s
+        self._waiting: dict[_Stream, deque[tuple[float, Message]]] = {}
+        self._latest: dict[_Stream, tuple[str, int]] = {}
+        self._arrived = threading.Condition()
+        self._fault: EdgeError | None = None
+        self._context = zmq.Context()
+        socket = self._context.socket(zmq.SUB)
+        # Without heartbeats, a publisher that lost power would be waited for forever.
+        socket.heartbeat_ivl, socket.heartbeat_timeout = _HEARTBEAT_MS, _SILENCE_MS
+        socket.handshake_ivl = _SILENCE_MS
+        for topic in topics:
+            socket.subscribe(topic)
+        _connect(socket, endpoint)
+        # A thread empties the socket, since ZeroMQ's own queue keeps the oldest and drops the newest.
+        self._reader = threading.Thread(target=self._read, args=(socket, endpoint), daemon=True)
+        self._reader.start()
+
+    def receive(self, timeout_s: float | None = None) -> Message | None:
+        """The next message, or None if none comes in time."""
+        with self._arrived:
+            self._arrived.wait_for(lambda: self._fault or any(self._waiting.values()), timeout_s)
+            if self._fault:
+                raise self._fault
+            queue = min(filter(None, self._waiting.values()), key=lambda queue: queue[0][0], default=None)
+            if queue is None:
+                return None
+            _, message = queue.popleft()
+        self._count_gap(message)
+        return message
+
+    def __iter__(self) -> Iterator[Message]:
+        while message := self.receive():
+            yield message
+
+    def close(self) -> None:
+        self._context.term()
+        self._reader.join()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _count_gap(self, message: Message) -> None:
+        topic, fields = message
+        stream = (fields["pipeline"], topic)
+        run_id, seq = self._latest.get(stream, (None, 0))
+        if run_id == fields["run_id"]:
+            self.missed[topic] += fields["seq"] - seq - 1
+        self._latest[stream] = (fields["run_id"], fields["seq"])
+
+    def _read(self, socket: zmq.Socket, endpoint: str) -> None:
+        fault = EdgeError("the client is closed")
+        try:
+            while True:
+                topic, body = socket.recv_multipart()
+                fields = msgpack.unpackb(body)
+                if fields["v"] != VERSION:
+                    raise ValueError
+                self._queue(Message(topic.decode(), fields))
+        except zmq.ContextTerminated:
+            pass
+        except (ValueError, KeyError, TypeError):
+            fault = InputError(f"{endpoint} does not send edge messages of version {VERSION}")
+        socket.close()
+        with self._arrived:
+            self._fault = fault
+            self._arrived.notify_all()
+
+    def _queue(self, message: Message) -> None:
+        now = time.monotonic()
+        max_age_s = math.inf if message.topic == "alarm" else self._max_age_s
+        with self._arrived:
+            queue = self._waiting.setdefault((message.fields["pipeline"], message.topic), deque())
+            while queue and now - queue[0][0] > max_age_s:
+                queue.popleft()
+            queue.append((now, message))
+            self._arrived.notify()
+
+
+class Control:
+    """The controller's line to the daemon's control socket. Use it from one thread."""
+
+    def __init__(self, endpoint: str, timeout_s: float = 1.0) -> None:
+        self._endpoint = endpoint
+        self._socket: zmq.Socket = zmq.Context.instance().socket(zmq.REQ)
+        self._socket.rcvtimeo = self._socket.sndtimeo = round(timeout_s * 1000)
+        # A request that timed out neither blocks the next nor is delivered late to a restarted daemon.
+        self._socket.req_relaxed = self._socket.req_correlate = self._socket.immediate = True
+        _connect(self._socket, endpoint)
+
+    def set_valve(self, is_open: bool, pipeline: str | None = None) -> None:
+        """Say whether the valve is commanded open, for one pipeline or for all."""
+        request = {"v": VERSION, "pipeline": pipeline, "valve_open": bool(is_open)}
+        try:
+            self._socket.send(msgpack.packb(request))
+            error = msgpack.unpackb(self._socket.recv())["error"]
+        except zmq.Again:
+            raise EdgeError(f"{self._endpoint}: the daemon did not answer") from None
+        if error:
+            raise InputError(error)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def __enter__(self) -> "Control":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

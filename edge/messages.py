@@ -1,0 +1,24 @@
+"""What goes over the wire: two ZeroMQ frames, the topic and then a msgpack map."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgpack
+
+VERSION = 1
+TOPICS = ("detections", "histogram", "status", "alarm")
+DEFAULT_PUBLISH = "tcp://127.0.0.1:5556"
+DEFAULT_HTTP = "127.0.0.1:9108"
+
+Fields = dict[str, Any]
+
+
+def encode(fields: Mapping[str, Any], packed_entries: bytes = b"", packed_count: int = 0) -> bytes:
+    """One map, of `fields` and of further keys and values that are packed already."""
+    # A file's name need not be valid UTF-8.
+    packer = msgpack.Packer(autoreset=False, unicode_errors="replace")
+    packer.pack_map_header(len(fields) + packed_count)
+    for key, value in fields.items():
+        packer.pack(key)
+        packer.pack(value)
+    return packer.bytes() + packed_entries

@@ -1,0 +1,1 @@
+"""Tells the controller when the spray is not what it should be."""

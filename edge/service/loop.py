@@ -1,0 +1,41 @@
+"""The measuring loop: batches in, reports out."""
+
+import math
+import time
+
+from edge.frames import Detections
+from edge.service.capture import Capture
+from edge.service.link import Progress, Reporter
+from edge.service.rows import pack_rows
+from edge.service.window import SprayWindow
+from edge.tasks.base import Task
+
+
+class MeasuringLoop:
+    def __init__(self, task: Task, window: SprayWindow | None, reporter: Reporter, first_track: int) -> None:
+        self._task, self._window, self._reporter, self._first_track = task, window, reporter, first_track
+
+    def run(self, capture: Capture, period_s: float = math.inf) -> None:
+        """Measures until the capture ends, with a histogram each period but the last."""
+        histogram_due_s = time.monotonic() + period_s
+        while (batch := capture.take()) is not None:
+            taken_ns = time.monotonic_ns()
+            detections = self._task.push(batch)
+            stage_ns = {"buffer": taken_ns - int(batch.t_ns[-1]), **self._task.stage_ns}
+            self._report(detections, stage_ns)
+            if (now_s := time.monotonic()) >= histogram_due_s:
+                self.report_histogram()
+                histogram_due_s = max(histogram_due_s + period_s, now_s + period_s / 2)
+        self._report(self._task.flush(), {})
+
+    def report_histogram(self) -> None:
+        start_ns = time.monotonic_ns()
+        if self._window and (histogram := self._window.close_period()):
+            self._reporter.send(histogram, Progress({"histogram": time.monotonic_ns() - start_ns}))
+
+    def _report(self, detections: Detections, stage_ns: dict[str, int]) -> None:
+        start_ns = time.monotonic_ns()
+        rows = pack_rows(detections, self._first_track)
+        self._reporter.send(*rows, Progress({**stage_ns, "pack": time.monotonic_ns() - start_ns}))
+        if self._window:
+            self._window.add(detections)

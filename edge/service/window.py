@@ -1,0 +1,134 @@
+"""The sliding window behind `histogram` messages."""
+
+import math
+import operator
+from collections import deque
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, Protocol
+
+import numpy as np
+
+from edge.config import HistogramConfig
+from edge.frames import Detections, Footage
+from edge.messages import Fields
+from edge.service.link import Histogram
+from edge.size_classes import Boundaries, Kind, classify
+from edge.spectrum import Spectrum
+from edge.tasks.droplets.measurement import Measurement
+
+# The spray has stopped when the periods since hold under this share of the droplets that they would
+# have held, and that many is too many for chance.
+_STOPPED_SHARE = 0.1
+_SURELY_EXPECTED = 7
+
+
+class Sizer(Protocol):
+    """A task that gives spectra."""
+
+    um_per_px: float | None
+
+    def take_tally(self) -> Any: ...
+
+    def measure(self, tally: Any) -> Measurement: ...
+
+
+@dataclass(frozen=True)
+class _Period:
+    tally: Any
+    frames: int
+    droplets: int
+    t_first_ns: int
+    t_end_ns: int
+
+
+class SprayWindow:
+    def __init__(
+        self,
+        task: Sizer,
+        footage: Footage,
+        config: HistogramConfig,
+        boundaries: Boundaries | None = None,
+        recording: str | None = None,
+    ) -> None:
+        """`recording` names one in a watched folder, which is read faster or slower than it was filmed."""
+        self._task, self._footage, self._config = task, footage, config
+        self._boundaries, self._recording = boundaries, recording
+        self._periods: deque[_Period] = deque()
+        self._t_first_ns: int | None = None
+        self._t_last_ns = 0
+        self._shadow_px2 = 0.0
+
+    def add(self, detections: Detections) -> None:
+        if not len(detections.numbers):
+            return
+        if self._t_first_ns is None:
+            self._t_first_ns = int(detections.t_ns[0])
+        self._t_last_ns = int(detections.t_ns[-1])
+        diameter_px = detections.columns["diameter_px"]
+        self._shadow_px2 += math.pi / 4 * float(np.dot(diameter_px, diameter_px))
+
+    def close_period(self) -> Histogram | None:
+        """The histogram of the window that ends here; None when no frame has come since the last."""
+        if self._t_first_ns is None:
+            return None
+        tally, fps = self._task.take_tally(), self._footage.fps
+        t_end_ns = self._t_last_ns + round(1e9 / fps if fps else 0)
+        if self._recording and fps:
+            t_end_ns = self._t_first_ns + round(tally.frames * 1e9 / fps)
+        period = _Period(tally, int(tally.frames), int(tally.droplets), self._t_first_ns, t_end_ns)
+        self._slide(period)
+        window = reduce(operator.add, (each.tally for each in self._periods))
+        t_first_ns = self._periods[0].t_first_ns
+        fields = {
+            "window_s": (t_end_ns - t_first_ns) / 1e9,
+            "frames": int(window.frames),
+            **self._describe(self._task.measure(window)),
+            "fps": fps,
+            "fps_source": self._footage.fps_source,
+            "um_per_px": self._task.um_per_px,
+            "recording": self._recording,
+            "period": {
+                "seconds": (t_end_ns - period.t_first_ns) / 1e9,
+                "frames": period.frames,
+                "droplets": period.droplets,
+                "shadow_px2": self._shadow_px2,
+            },
+        }
+        self._t_first_ns, self._shadow_px2 = None, 0.0
+        return Histogram(t_first_ns, fields)
+
+    def _slide(self, newest: _Period) -> None:
+        kept = deque([newest])
+        frames, droplets = newest.frames, newest.droplets
+        for period in reversed(self._periods):
+            expected = period.droplets / period.frames * frames
+            stopped = expected >= _SURELY_EXPECTED and droplets < _STOPPED_SHARE * expected
+            # Half a period's grace, since periods are never exactly as long as configured.
+            too_old_s = self._config.max_window_s + self._config.period_s / 2
+            if (
+                droplets >= self._config.droplets
+                or stopped
+                or newest.t_end_ns - period.t_first_ns > too_old_s * 1e9
+            ):
+                break
+            kept.appendleft(period)
+            frames, droplets = frames + period.frames, droplets + period.droplets
+        # What came before the first droplet adds nothing but its faults, such as a view that was lost.
+        while len(kept) > 1 and not kept[0].droplets:
+            kept.popleft()
+        self._periods = kept
+
+    def _describe(self, measurement: Measurement) -> Fields:
+        fields = measurement.to_dict()
+        spectra: dict[Kind, Spectrum | None] = {"flux": measurement.flux, "spatial": measurement.spatial}
+        for kind, spectrum in spectra.items():
+            if spectrum:
+                fields[kind]["size_class_ci"] = [
+                    self._class_at(spectrum, kind, end) for end in spectrum.dv50_ci_um
+                ]
+        return fields
+
+    def _class_at(self, spectrum: Spectrum, kind: Kind, dv50_um: float) -> str | None:
+        scaled = replace(spectrum, dv10_um=spectrum.dv10_um * dv50_um / spectrum.dv50_um, dv50_um=dv50_um)
+        return classify(scaled, kind, self._boundaries).size_class
