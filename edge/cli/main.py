@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from edge.cli import run, watch
+from edge.cli import calibrate, run, watch
 from edge.errors import EdgeError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(watch.watch)
+app.add_typer(calibrate.app, name="calibrate")
 
 
 def run_app(command: typer.Typer) -> None:

@@ -1,0 +1,166 @@
+"""Scale and lens distortion from a picture of a flat target."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edge.calibration.marks import MIN_MARKS, Lattice, Pattern, find_lattices
+from edge.calibration.model import Lens, Scale, radial_stretch
+from edge.errors import InputError
+from edge.frames import Array
+
+# Beyond these the picture is of something else, such as a hexagonal grid.
+MAX_RESIDUAL_PITCHES = 0.05
+MAX_SQUASH = 0.15
+_MAX_LENS_TERMS = 4
+_MARKS_A_PARAMETER = 2
+# A further lens term must cut the residual by this share, or it is fitting the target's own flaws.
+_WORTHWHILE_GAIN = 0.02
+# Holds the lens's centre near the picture's where there is too little distortion to locate it.
+_CENTRE_PULL = 1e-3
+_OVERLAY_MAGNIFICATION = 20
+
+
+@dataclass(frozen=True)
+class TargetFit:
+    scale: Scale
+    lens: Lens | None
+    points_px: Array
+    # From each mark's place by the fit to where it was found, as complex numbers.
+    errors_px: Array
+    residual_without_lens_px: float
+    # How much closer the marks are in one direction than in the other, as a tilted target makes them.
+    squash: float
+    # How far the marks reach from the picture's centre, as a share of the way to its corners.
+    reach: float
+
+
+class _Fit:
+    """Least squares for a homography from the target to the undistorted picture, and the lens.
+
+    Lengths are from the picture's centre, in units of the distance to the farthest mark. The parameters
+    are the homography's eight, then the lens's centre and its terms.
+    """
+
+    def __init__(self, points: Array, places: Array, terms: int) -> None:
+        self.points, self.places = points, places
+        affine = np.linalg.lstsq(np.c_[places.real, places.imag, np.ones(len(places))], points, rcond=None)[0]
+        self.parameters = np.r_[affine.real, affine.imag, np.zeros(4 + terms if terms else 2)]
+        self.used = np.ones(len(points), bool)
+        for _ in range(3):
+            self._solve()
+            self.errors = self._errors(self.parameters)
+            # Dirt and glare shift a few marks.
+            self.used = np.abs(self.errors) <= 5 * np.median(np.abs(self.errors))
+        self.residual = float(np.sqrt(np.mean(np.abs(self.errors[self.used]) ** 2)))
+
+    @property
+    def centre(self) -> complex:
+        return complex(*self.parameters[8:10])
+
+    def _errors(self, parameters: Array) -> Array:
+        projected = _homography(parameters) @ np.array(
+            [self.places.real, self.places.imag, np.ones(len(self.places))]
+        )
+        centre = complex(*parameters[8:10])
+        offsets = self.points - centre
+        around, _ = radial_stretch(parameters[10:].tolist(), np.abs(offsets) ** 2)
+        return (centre + offsets * around - (projected[0] + 1j * projected[1]) / projected[2]) / around
+
+    def _misfit(self, parameters: Array) -> Array:
+        errors = self._errors(parameters)[self.used]
+        return np.r_[errors.real, errors.imag, _CENTRE_PULL * parameters[8:10]]
+
+    def _solve(self) -> None:
+        """Gauss-Newton, halving a step that makes things worse."""
+        for _ in range(20):
+            misfit = self._misfit(self.parameters)
+            nudged = self.parameters + 1e-7 * np.eye(len(self.parameters))
+            jacobian = np.array([self._misfit(parameters) - misfit for parameters in nudged]).T / 1e-7
+            step = np.linalg.lstsq(jacobian, -misfit, rcond=None)[0]
+            tries = (self.parameters + step / 2**halvings for halvings in range(8))
+            better = next(
+                (p for p in tries if np.sum(self._misfit(p) ** 2) < 0.9999 * np.sum(misfit**2)), None
+            )
+            if better is None:
+                return
+            self.parameters = better
+
+    def pitches(self) -> Array:
+        """The greatest and the least length of a step on the target, at the lens's centre."""
+        homography = _homography(self.parameters)
+        centre = np.array([self.centre.real, self.centre.imag, 1])
+        place = np.linalg.solve(homography, centre)
+        jacobian = (homography[:2, :2] - np.outer(centre[:2], homography[2, :2])) * place[2]
+        return np.linalg.svd(jacobian, compute_uv=False)
+
+
+def _homography(parameters: Array) -> Array:
+    return np.append(parameters[:8], 1).reshape(3, 3)
+
+
+def measure_target(source: Path, grey: Array, pattern: Pattern, pitch_um: float) -> TargetFit:
+    fits = [
+        fit
+        for lattice in find_lattices(grey, pattern)
+        if (fit := _fit(lattice, grey.shape, pattern, pitch_um))
+    ]
+    if not fits:
+        raise InputError(
+            f"{source}: no {'square grid of dots' if pattern == 'dots' else 'checkerboard'} was found; "
+            f"at least {MIN_MARKS} marks must be in view and in focus, with the target facing the camera"
+        )
+    most = max(len(fit.points_px) for fit in fits)
+    fits = [fit for fit in fits if len(fit.points_px) >= 0.9 * most]
+    return min(fits, key=lambda fit: fit.scale.residual_px or 0)
+
+
+def _fit(lattice: Lattice, shape: tuple[int, ...], pattern: Pattern, pitch_um: float) -> TargetFit | None:
+    middle = complex(shape[1] - 1, shape[0] - 1) / 2
+    unit_px = float(np.abs(lattice.points_px - middle).max())
+    points, places = (lattice.points_px - middle) / unit_px, lattice.places - lattice.places.mean()
+    best = plain = _Fit(points, places, 0)
+    for terms in range(1, min(_MAX_LENS_TERMS, len(points) // _MARKS_A_PARAMETER - 10) + 1):
+        fit = _Fit(points, places, terms)
+        if fit.residual < best.residual * (1 - _WORTHWHILE_GAIN - 2 / len(points)):
+            best = fit
+    longest, shortest = best.pitches()
+    squash = float(1 - shortest / longest)
+    if not (best.residual < MAX_RESIDUAL_PITCHES * longest and squash < MAX_SQUASH):
+        return None
+    lens = None
+    if best is not plain:
+        radius = float(np.abs(points[best.used] - best.centre).max())
+        centre_px = middle + best.centre * unit_px
+        try:
+            lens = Lens(
+                centre_px=(round(centre_px.real, 2), round(centre_px.imag, 2)),
+                radius_px=round(radius * unit_px, 2),
+                k=[round(k * radius ** (2 * power), 7) for power, k in enumerate(best.parameters[10:], 1)],
+            )
+        except ValueError:
+            return None
+    scale = Scale(
+        # Tilt shortens a target in one direction only, so the longer pitch is the true one.
+        um_per_px=float(f"{pitch_um / (longest * unit_px):.6g}"),
+        method=pattern,
+        marks=int(best.used.sum()),
+        residual_px=round(best.residual * unit_px, 4),
+    )
+    found_px, errors_px = lattice.points_px[best.used], best.errors[best.used] * unit_px
+    return TargetFit(
+        scale, lens, found_px, errors_px, plain.residual * unit_px, squash, unit_px / abs(middle)
+    )
+
+
+def draw_overlay(grey: Array, fit: TargetFit) -> Array:
+    """Rings the marks that were used, each with its residual as a magnified line."""
+    picture = cv2.cvtColor(np.rint(grey * (255 / grey.max())).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+    weight = max(1, max(grey.shape) // 1200)
+    for point, error in zip(fit.points_px, fit.errors_px, strict=True):
+        start, end = ((round(p.real), round(p.imag)) for p in (point, point + _OVERLAY_MAGNIFICATION * error))
+        cv2.circle(picture, start, 4 * weight, (0, 200, 0), weight, cv2.LINE_AA)
+        cv2.line(picture, start, end, (0, 0, 255), weight, cv2.LINE_AA)
+    return picture

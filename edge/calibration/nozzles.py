@@ -1,0 +1,78 @@
+"""Class boundaries from the user's own runs of the reference nozzles."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from edge.calibration.model import read_json
+from edge.errors import InputError
+from edge.settings import Positive
+from edge.size_classes import REFERENCE_NOZZLES, Boundary, Kind
+
+# Neighbouring reference nozzles differ by a fifth or more in Dv50; repeats of one by a few percent.
+_LEAST_DV50_RATIO = 1.05
+
+
+class _Spectrum(BaseModel):
+    dv10_um: Positive
+    dv50_um: Positive
+    dv90_um: Positive
+
+
+class Run(BaseModel):
+    source: str = ""
+    width: int
+    height: int
+    flux: _Spectrum | None
+    spatial: _Spectrum | None
+    valid: bool
+    reasons: list[str]
+
+
+class _Summary(BaseModel):
+    v: Literal[1]
+    task: Literal["droplets"]
+    recordings: list[Run]
+
+
+def read_runs(paths: Sequence[Path]) -> list[Run]:
+    """One run for each reference nozzle, finest first."""
+    runs = []
+    for given in paths:
+        path = given / "summary.json" if given.is_dir() else given
+        summary = read_json(path, _Summary, "a summary from `edge analyze droplets`")
+        runs += [run.model_copy(update={"source": f"{path} ({run.source})"}) for run in summary.recordings]
+    if len(runs) != len(REFERENCE_NOZZLES):
+        wanted = ", ".join(f"{nozzle} at {psi:g} psi" for nozzle, psi in REFERENCE_NOZZLES)
+        raise InputError(f"these summaries hold {len(runs)} runs; give one each of {wanted}")
+    by_size = []
+    for run in runs:
+        if not run.valid or run.spatial is None:
+            raise InputError(f"{run.source}: its spectrum is not valid: {', '.join(run.reasons)}")
+        if (run.width, run.height) != (runs[0].width, runs[0].height):
+            raise InputError(f"{run.source}: its sensor size differs from that of {runs[0].source}")
+        by_size.append((run.spatial.dv50_um, run))
+    by_size.sort(key=lambda sized: sized[0])
+    for (finer_um, finer), (coarser_um, coarser) in pairwise(by_size):
+        if coarser_um < _LEAST_DV50_RATIO * finer_um:
+            raise InputError(
+                f"{finer.source} and {coarser.source}: at Dv50 {finer_um:.0f} and {coarser_um:.0f} µm "
+                "they are too alike to be two different reference nozzles"
+            )
+    return [run for _, run in by_size]
+
+
+def class_boundaries(runs: Sequence[Run]) -> dict[Kind, list[Boundary]]:
+    """For each kind of spectrum that every run has."""
+    boundaries: dict[Kind, list[Boundary]] = {}
+    kinds: tuple[Kind, ...] = ("flux", "spatial")
+    for kind in kinds:
+        spectra = [getattr(run, kind) for run in runs]
+        if all(spectra):
+            boundaries[kind] = [
+                (round(s.dv10_um, 1), round(s.dv50_um, 1), round(s.dv90_um, 1)) for s in spectra
+            ]
+    return boundaries
