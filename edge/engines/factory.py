@@ -7,6 +7,7 @@ from edge.engines import host
 from edge.engines.base import Engine, Samples
 from edge.engines.onnx_runtime import OnnxRuntimeEngine
 from edge.engines.plan_file import is_plan, read_plan_metadata
+from edge.engines.tensorrt.plans import Recipe, open_cached_plan, open_plan
 from edge.errors import InputError
 
 UNEXPORTED_SUFFIXES = (".pt", ".pth", ".weights", ".tflite")
@@ -19,20 +20,16 @@ def open_engine(
     threads: int = 1,
     max_batch: int = 1,
     samples: Samples | None = None,
-    tolerance: float | None = None,
 ) -> Engine:
     """`max_batch` is the most rows that the GPU takes at once; `run` splits larger batches.
 
-    A new TensorRT plan is calibrated and checked on `samples`, and refused if any output moves by more
-    than `tolerance`. Without one, it may move by a share of its range that depends on the precision.
+    A new TensorRT plan is calibrated and checked on `samples`; `checks.tensor_check` has the tolerances.
     """
     if choose_backend(path, backend, precision) == "onnxruntime":
         return OnnxRuntimeEngine(path, threads)
-    from edge.engines.tensorrt.plans import Recipe, open_plan, open_cached_plan
-
     if is_plan(path):
         return open_plan(path)
-    return open_cached_plan(Recipe(path, precision, max_batch, samples, tolerance))
+    return open_cached_plan(Recipe(path, precision, max_batch, samples))
 
 
 def choose_backend(path: Path, backend: str = "auto", precision: str = "fp32") -> str:

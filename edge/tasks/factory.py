@@ -6,6 +6,10 @@ from edge.tasks.base import Task
 
 
 def create_task(settings: TaskSettings, footage: Footage, threads: int = 1) -> Task:
+    if settings.task == "plants":
+        from edge.tasks.plants.task import PlantTask
+
+        return PlantTask(settings, footage, threads)
     from edge.tasks.droplets.task import DropletTask
 
     return DropletTask(settings, footage, threads)

@@ -1,0 +1,69 @@
+"""Imports NVIDIA's libraries and opens the GPU, with errors that name the remedy."""
+
+import functools
+import importlib
+from collections import deque
+from typing import Any
+
+from edge.engines import host
+from edge.engines.base import one_line
+from edge.errors import EdgeError
+
+OLDEST_TENSORRT = (8, 6)
+KEPT_ERRORS = 3
+
+
+def require(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except (ImportError, OSError) as error:
+        package = name.partition(".")[0]
+        remedy = host.REMEDIES[package]
+        raise EdgeError(
+            f"{package} cannot be imported ({one_line(error)}): {remedy}; {host.USE_THE_CPU}"
+        ) from error
+
+
+def import_tensorrt() -> Any:
+    trt = require("tensorrt")
+    if tuple(map(int, trt.__version__.split(".")[:2])) < OLDEST_TENSORRT:
+        raise EdgeError(
+            f"TensorRT {trt.__version__} is not supported: move to JetPack 6 or later (TensorRT 8.6, 10 or 11), "
+            f"{host.USE_THE_CPU}"
+        )
+    return trt
+
+
+def open_gpu() -> tuple[Any, Any]:
+    """(pycuda's driver module, the first GPU)."""
+    cuda = require("pycuda.driver")
+    try:
+        cuda.init()
+        return cuda, cuda.Device(0)
+    except cuda.Error as error:
+        raise EdgeError(
+            f"the GPU cannot be used ({one_line(error)}): {host.gpu_remedy()}; {host.USE_THE_CPU}"
+        ) from error
+
+
+@functools.cache
+def logger_for(trt: Any) -> Any:
+    """Keeps TensorRT's errors for our own messages. TensorRT holds its first logger for ever, so we do too."""
+
+    class Logger(trt.ILogger):
+        def __init__(self) -> None:
+            trt.ILogger.__init__(self)
+            self.errors: deque[str] = deque(maxlen=KEPT_ERRORS)
+
+        def log(self, severity: Any, message: str) -> None:
+            if severity in (trt.ILogger.Severity.ERROR, trt.ILogger.Severity.INTERNAL_ERROR):
+                self.errors.append(message)
+
+    return Logger()
+
+
+def take_errors(trt: Any) -> str:
+    errors = logger_for(trt).errors
+    text = one_line("; ".join(list(errors)))
+    errors.clear()
+    return text or "TensorRT gave no reason"

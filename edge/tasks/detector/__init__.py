@@ -1,0 +1,1 @@
+"""Runs any YOLO export over whole frames or tiles."""

@@ -1,0 +1,165 @@
+"""Tells a detector's layout from what it gave for one picture. It refuses rather than guesses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from edge.frames import Array
+from edge.tasks.detector import decoders
+from edge.tasks.detector.layouts import LAYOUTS, Layout
+from edge.tasks.detector.metadata import Metadata, UnusableModel
+
+STRIDE_SETS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
+ANCHORS_PER_CELL = 3
+MOST_SELECTED_ROWS = 3000
+# YOLOX's raw centres are offsets of a few cells; decoded ones span the picture.
+LARGEST_CELL_OFFSET = 24
+# Those of Darknet's released yolov3 and yolov3-tiny, by the number of grids, finest grid first.
+DARKNET_ANCHORS = {
+    3: [10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326],
+    2: [23, 27, 37, 58, 81, 82, 81, 82, 135, 169, 344, 319],
+}
+
+
+@dataclass(frozen=True)
+class Head:
+    layout: Layout
+    decode: decoders.Decoder
+    # None where the output does not show it.
+    classes: int | None
+
+
+def recognise(outputs: Sequence[Array], size: tuple[int, int], metadata: Metadata, asked: str | None) -> Head:
+    readings = _selected(outputs) or _tables(outputs, size, metadata) or _darknet(outputs, size, metadata)
+    heads = {head.layout.name: head for head, _ in readings}
+    named = len(metadata.labels)
+    likely = [head for head, typical in readings if typical and (not named or head.classes in (None, named))]
+    shapes = " and ".join("×".join(map(str, output.shape)) for output in outputs) or "nothing"
+    if not heads:
+        raise UnusableModel(f"its output ({shapes}) is not that of a YOLO detector")
+    if asked is None:
+        if len(likely) != 1:
+            raise UnusableModel(
+                f"its output ({shapes}) does not settle its layout; give --layout {'|'.join(heads)}"
+            )
+        return likely[0]
+    if asked not in heads:
+        raise UnusableModel(f"its output ({shapes}) is not --layout {asked}; it may be {' or '.join(heads)}")
+    if named and likely and heads[asked].classes not in (None, named):
+        raise UnusableModel(
+            f"it names {named} classes, but --layout {asked} would read {heads[asked].classes}; "
+            f"it looks like {likely[0].layout.name}"
+        )
+    return heads[asked]
+
+
+# Each of these gives the ways the outputs can be read, and whether they are typical of that layout.
+Readings = list[tuple[Head, bool]]
+
+
+def _selected(outputs: Sequence[Array]) -> Readings:
+    whole = [index for index, output in enumerate(outputs) if output.dtype.kind == "i"]
+    rest = [index for index, output in enumerate(outputs) if output.dtype.kind == "f" and output.ndim == 3]
+    if len(whole) == 1 and len(rest) == 2 and outputs[whole[0]].shape[-1:] == (3,):
+        for boxes, scores in (rest, rest[::-1]):
+            if outputs[boxes].shape[1:] == (outputs[scores].shape[2], 4):
+                decode = partial(decoders.decode_selected, order=(boxes, scores, whole[0]))
+                return [
+                    (Head(Layout("yolov3", iou=None, padding=128), decode, outputs[scores].shape[1]), True)
+                ]
+    return []
+
+
+def _tables(outputs: Sequence[Array], size: tuple[int, int], metadata: Metadata) -> Readings:
+    # Older YOLOv5 exports give their raw grids beside the table.
+    tables = [index for index, output in enumerate(outputs) if output.ndim in (2, 3)]
+    if len(tables) != 1 or any(output.ndim not in (2, 3, 5) for output in outputs):
+        return []
+    output = tables[0]
+    if outputs[output].dtype.kind != "f":
+        raise UnusableModel(
+            f"its output is {outputs[output].dtype} with no scale; export a floating-point output"
+        )
+    table = decoders.table_of(outputs[output])
+    grids = {len(cells): cells for cells in (decoders.grid_cells(size, strides) for strides in STRIDE_SETS)}
+    dense_counts = {*grids, *(ANCHORS_PER_CELL * count for count in grids)}
+
+    readings = []
+    if table.shape[1] == 6:
+        head = Head(LAYOUTS["end2end"], partial(decoders.decode_end2end, output=output), None)
+        # With NMS inside, a model may give any number of rows, or none.
+        if metadata.end2end or len(table) == 0:
+            return [(head, True)]
+        readings.append((head, _holds_selected_boxes(table, metadata)))
+    transposed = len(table) not in dense_counts and table.shape[1] > max(len(table), 6)
+    transposed |= table.shape[1] in dense_counts and len(table) not in dense_counts
+    rows, fields = table.shape[::-1] if transposed else table.shape
+    # A row count that fits no known grid is trusted only where the class names bear it out.
+    unusual_but_named = rows not in dense_counts and bool(metadata.labels)
+
+    def add(name: str, has_objectness: bool, typical: bool, cells: Array | None = None) -> None:
+        decode = partial(
+            decoders.decode_table,
+            output=output,
+            transposed=transposed,
+            has_objectness=has_objectness,
+            cells=cells,
+        )
+        classes = fields - 4 - has_objectness
+        if classes > 0:
+            readings.append((Head(LAYOUTS[name], decode, classes), typical))
+
+    add(
+        "yolov8",
+        False,
+        (rows in grids and (transposed or bool(metadata.labels))) or (unusual_but_named and transposed),
+    )
+    add("yolov5", True, (rows in dense_counts and rows not in grids) or (unusual_but_named and fields > 6))
+    add("yolov3", True, False)
+    if rows in grids:
+        centres = np.nan_to_num((table.T if transposed else table)[:, :2], posinf=0, neginf=0)
+        raw = bool(np.abs(centres).max(initial=0) <= LARGEST_CELL_OFFSET)
+        add("yolox", True, raw and not transposed, grids[rows] if raw else None)
+    return readings
+
+
+def _holds_selected_boxes(table: Array, metadata: Metadata) -> bool:
+    rows = table[np.isfinite(table).all(axis=1)]
+    classes = rows[:, 5]
+    return bool(
+        len(table) <= MOST_SELECTED_ROWS
+        and (classes == np.rint(classes)).all()
+        and (not metadata.labels or (classes < len(metadata.labels)).all())
+    )
+
+
+def _darknet(outputs: Sequence[Array], size: tuple[int, int], metadata: Metadata) -> Readings:
+    if not outputs or any(output.ndim not in (4, 5) or output.dtype.kind != "f" for output in outputs):
+        return []
+    for channels_last in (False, True):
+        try:
+            shapes = [decoders.darknet_grid(output[0], channels_last).shape for output in outputs]
+        except ValueError:
+            continue
+        fields = shapes[0][3]
+        strides = [size[0] // shape[1] for shape in shapes]
+        if fields < 6 or not set(strides) <= {4, 8, 16, 32, 64}:
+            continue
+        if shapes != [(ANCHORS_PER_CELL, size[0] // step, size[1] // step, fields) for step in strides]:
+            continue
+        anchors = metadata.anchors
+        if anchors is None:
+            anchors = np.array(DARKNET_ANCHORS.get(len(outputs), []), np.float32).reshape(-1, 3, 2)
+        if len(anchors) != len(outputs):
+            raise UnusableModel(f"its {len(outputs)} grids need {3 * len(outputs)} 'anchors' in the metadata")
+        decode = partial(
+            decoders.decode_darknet,
+            anchors=[anchors[sorted(strides).index(stride)] for stride in strides],
+            size=size,
+            channels_last=channels_last,
+        )
+        # YOLOv5's raw grids are five-dimensional too, and mean something else.
+        return [(Head(LAYOUTS["yolov3"], decode, fields - 5), outputs[0].ndim == 4)]
+    return []

@@ -1,0 +1,1 @@
+"""Finds plants with the user's own detector."""
