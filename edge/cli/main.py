@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from edge.cli import calibrate, run, watch
+from edge.cli import analyze, calibrate, run, watch
 from edge.errors import EdgeError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(run.run)
+app.command()(analyze.analyze)
 app.command()(watch.watch)
 app.add_typer(calibrate.app, name="calibrate")
 

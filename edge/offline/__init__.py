@@ -1,1 +1,6 @@
-"""Batch runs over files: tables and reports."""
+"""Batch runs over files, with their tables and reports."""
+
+from edge.offline.analysis import analyze
+from edge.offline.conditions import Conditions
+
+__all__ = ["Conditions", "analyze"]

@@ -1,0 +1,99 @@
+"""`edge analyze`: the pipeline over files."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from edge.cli.options import task_settings, with_task_options
+from edge.errors import InputError
+
+if TYPE_CHECKING:
+    from edge.offline.analysis import Progress
+
+UNBUILT_TASKS = ("cards", "wetting")
+
+
+def _condition(metavar: str, what: str) -> Any:
+    return typer.Option(metavar=metavar, help=f"{what} Once for all the recordings, or once for each.")
+
+
+@with_task_options
+def analyze(
+    task: Annotated[str, typer.Argument(metavar="TASK", help="droplets or plants.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Recordings, pictures or folders.")
+    ],
+    *,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    video: Annotated[
+        bool, typer.Option("--video", help="Also draw the detections over the footage.")
+    ] = False,
+    fan: Annotated[bool, typer.Option("--fan", help="Merge the recordings as positions in one fan.")] = False,
+    position_mm: Annotated[list[float] | None, _condition("X", "The place across the fan.")] = None,
+    nozzle: Annotated[list[str] | None, _condition("NAME", "The nozzle.")] = None,
+    pressure_bar: Annotated[list[float] | None, _condition("X", "The spray pressure.")] = None,
+    distance_mm: Annotated[list[float] | None, _condition("X", "From the nozzle to the view.")] = None,
+    threads: Annotated[int | None, typer.Option(metavar="N", min=1, max=256, help="[default: all]")] = None,
+    task_options: dict[str, Any],
+) -> None:
+    """Measure every frame of some files, and write tables, a summary and a report."""
+    if task in UNBUILT_TASKS:
+        raise InputError(f"the {task} task is not built yet; this version analyzes droplets and plants")
+    if task not in ("droplets", "plants"):
+        raise InputError(f"TASK {task}: it must be droplets or plants")
+    settings = task_settings({**task_options, "task": task})
+
+    from edge import offline
+    from edge.offline.report.words import describe_briefly
+
+    conditions = offline.Conditions(nozzle or (), pressure_bar or (), distance_mm or (), position_mm or ())
+    # Unwind as for Ctrl-C, so that unfinished files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with _progress_bar() as progress:
+        summary = offline.analyze(
+            inputs,
+            out,
+            settings,
+            conditions=conditions,
+            fan=fan,
+            video=video,
+            threads=threads,
+            progress=progress,
+        )
+    typer.echo("\n".join(describe_briefly(summary)))
+    typer.echo(f"Report: {typer.format_filename(out / 'report.html')}")
+    for warning in summary["warnings"]:
+        typer.echo(f"warning: {warning}", err=True)
+    if summary["errors"]:
+        raise InputError("\n".join(summary["errors"]))
+
+
+@contextmanager
+def _progress_bar() -> Iterator["Progress | None"]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TextColumn("frames"),
+        bars.TimeRemainingColumn(),
+    )
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+        line = bar.add_task("Starting", total=None)
+
+        def show(name: str, done: int, total: int | None) -> None:
+            if bar.tasks[0].description != name:
+                bar.reset(line, description=name)
+            bar.update(line, completed=done, total=total)
+
+        yield show

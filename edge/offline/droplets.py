@@ -1,0 +1,92 @@
+"""The tables, figures and gallery of one recording of droplets."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from edge.frames import Array, Detections, Frame
+from edge.offline.display import ACCEPTED_COLOUR, REJECTED_COLOUR, Mark
+from edge.offline.gallery import Shelf
+from edge.offline.inputs import Input
+from edge.offline.output import Output
+from edge.offline.rate import doubt_speed, mean_speed_m_s
+from edge.offline.results import Results
+from edge.settings import TaskSettings
+from edge.spectrum import BINS_PER_OCTAVE
+from edge.tasks.droplets.measurement import Measurement
+
+# From 1 to 1024 px.
+PIXEL_EDGES = 2 ** (np.arange(10 * BINS_PER_OCTAVE + 1) / BINS_PER_OCTAVE)
+
+
+class DropletResults(Results):
+    TABLES = ("detections.csv", "droplets.csv")
+    measurement: Measurement
+
+    def __init__(self, given: Input, settings: TaskSettings, output: Output) -> None:
+        from edge.tasks.droplets.ledger import DropletLedger
+
+        super().__init__(given, settings, output)
+        self.shelves = [
+            Shelf("Accepted: in the spectrum", 24),
+            Shelf("Rejected: too blurred to size", 8),
+            Shelf("Rejected: cut by the border, or outside the measurable range", 8),
+        ]
+        self._ledger = DropletLedger()
+        self._pixel_count = np.zeros(len(PIXEL_EDGES) - 1, np.int64)
+
+    def mark(self, detections: Detections, row: int) -> Mark:
+        x, y, diameter_px, diameter_um = (
+            float(detections.columns[name][row]) for name in ("x_px", "y_px", "diameter_px", "diameter_um")
+        )
+        label = f"{diameter_px:.1f} px" if math.isnan(diameter_um) else f"{diameter_um:.0f} µm"
+        colour = ACCEPTED_COLOUR if detections.details["accepted"][row] else REJECTED_COLOUR
+        return Mark(
+            x, y, diameter_px, diameter_px, True, colour, label, int(detections.columns["track"][row])
+        )
+
+    def add(self, detections: Detections, frames: dict[int, Frame]) -> None:
+        self._write("detections.csv", detections.columns, detections.columns["frame"])
+        self._write_droplets(self._ledger.add(detections))
+        diameter_px = detections.columns["diameter_px"]
+        accepted = detections.details["accepted"] != 0
+        in_focus = detections.columns["in_focus"] != 0
+        # By diameter, or the few large drops that hold the volume would never be shown.
+        for shelf, belongs in zip(self.shelves, (accepted, ~in_focus, in_focus & ~accepted), strict=True):
+            self._offer(shelf, np.flatnonzero(belongs), diameter_px, detections, frames)
+        if len(diameter_px) and math.isnan(detections.columns["diameter_um"][0]):
+            self._pixel_count += np.histogram(diameter_px[accepted], PIXEL_EDGES)[0]
+
+    def finish(self, task: Any, frames: int) -> None:
+        super().finish(task, frames)
+        self._write_droplets(self._ledger.finish())
+        tally = task.take_tally()
+        self.measurement = task.measure(tally)
+        footage, pairs = self.given.recording.footage, self.settings.pairs
+        speed_m_s = mean_speed_m_s(self.measurement.speed_by_size)
+        doubt = doubt_speed(speed_m_s, footage, pairs)
+        if doubt:
+            self.summary["warnings"].append(f"{self.given.name}: {doubt}")
+        self.summary |= {
+            "um_per_px": task.um_per_px,
+            **self.measurement.to_dict(),
+            "sightings": tally.sightings,
+            "droplets": tally.droplets,
+            "mean_speed_m_s": speed_m_s,
+            "speeds_plausible": None if speed_m_s is None else not doubt,
+            "pixel_sizes": None if task.um_per_px else self._pixel_sizes(),
+        }
+
+    def _write_droplets(self, columns: dict[str, Array]) -> None:
+        self._write("droplets.csv", columns, columns["frame"])
+
+    def _pixel_sizes(self) -> dict[str, Any] | None:
+        """What can be said without a scale: accepted sightings by diameter, with no weighting."""
+        filled = np.flatnonzero(self._pixel_count)
+        if not len(filled):
+            return None
+        count = self._pixel_count[filled[0] : filled[-1] + 1]
+        edges_px = PIXEL_EDGES[filled[0] : filled[-1] + 2]
+        median_px = np.interp(count.sum() / 2, np.append(0, np.cumsum(count)), edges_px)
+        return {"edges_px": edges_px.round(3).tolist(), "count": count.tolist(), "median_px": median_px}

@@ -1,0 +1,71 @@
+"""A few close-ups, drawn evenly from a recording of any length in one pass."""
+
+import base64
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from edge.frames import Array, Frame
+from edge.offline.display import Mark, to_display, white_level
+
+TILE_PX = 112
+
+
+@dataclass(frozen=True)
+class Tile:
+    picture: Array
+    caption: str
+    # Where it was seen.
+    place: str
+    size_px: float
+
+    @property
+    def data_url(self) -> str:
+        jpeg = cv2.imencode(".jpg", self.picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
+        return "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode()
+
+
+class Shelf:
+    """A random sample of the rows offered, each with a chance in proportion to its weight."""
+
+    def __init__(self, title: str, capacity: int) -> None:
+        self.title = title
+        self.offered = 0
+        self._capacity = capacity
+        self._rng = np.random.default_rng(0)
+        self._kept: list[tuple[float, Tile]] = []
+
+    def offer(self, rows: Array, weight: Array, make_tile: Callable[[int], Tile]) -> None:
+        """Each row draws a waiting time, and the earliest stay. Only those are ever cut out."""
+        self.offered += len(rows)
+        wait = self._rng.standard_exponential(len(rows), np.float32) / weight[rows]
+        early = np.flatnonzero(wait < self._latest_wait())
+        for index in early[np.argsort(wait[early])].tolist():
+            if wait[index] >= self._latest_wait():
+                break
+            self._kept.append((float(wait[index]), make_tile(int(rows[index]))))
+            self._kept = sorted(self._kept, key=lambda entry: entry[0])[: self._capacity]
+
+    def _latest_wait(self) -> float:
+        return self._kept[-1][0] if len(self._kept) == self._capacity else np.inf
+
+    @property
+    def tiles(self) -> list[Tile]:
+        return sorted((tile for _, tile in self._kept), key=lambda tile: -tile.size_px)
+
+
+def close_up(frame: Frame, mark: Mark, place: str) -> Tile:
+    """The mark and its surroundings, outlined. What lies past the frame's edge is dark grey."""
+    size_px = max(mark.width, mark.height)
+    step = (1.6 * size_px + 12) / TILE_PX
+    centre = (TILE_PX - 1) / 2
+    to_frame = np.array([[step, 0, mark.x - step * centre], [0, step, mark.y - step * centre]])
+    white = white_level(frame)
+    # Where pixels are enlarged much they stay square, to show how few there are.
+    flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_NEAREST if step < 0.5 else cv2.INTER_LINEAR)
+    pixels = cv2.warpAffine(frame, to_frame, (TILE_PX, TILE_PX), flags=flags, borderValue=(0.2 * white,) * 3)
+    picture = to_display(pixels, white)
+    replace(mark.zoomed(1 / step), x=centre, y=centre).outline(picture)
+    return Tile(picture, mark.label, place, size_px)

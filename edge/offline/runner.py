@@ -1,0 +1,70 @@
+"""Drives every frame of a recording through a task, while reading ahead and writing behind."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
+
+import numpy as np
+
+from edge.errors import InputError
+from edge.frames import Batch, Detections, Frame
+from edge.sources.base import Recording
+from edge.tasks.base import PRIME_FRAMES, Task
+
+BATCH_FRAMES = 128
+# Three batches are alive at once: one being read, one measured, and one written.
+BATCH_BYTES = 64 << 20
+PRIME_BYTES = 512 << 20
+
+# Takes some finished frames' rows, and those frames by number.
+Consumer = Callable[[Detections, dict[int, Frame]], None]
+
+
+def _take(frames: Iterator[Frame], most_frames: int, most_bytes: int) -> list[Frame]:
+    taken = []
+    for frame in frames:
+        taken.append(frame)
+        most_bytes -= frame.nbytes
+        # An even count keeps the halves of a double-frame picture together.
+        if len(taken) == most_frames or (most_bytes <= 0 and len(taken) % 2 == 0):
+            break
+    return taken
+
+
+def _batch(frames: list[Frame], first_number: int, fps: float | None) -> Batch:
+    numbers = np.arange(first_number, first_number + len(frames), dtype=np.int64)
+    return Batch(frames, numbers, (numbers * (1e9 / fps if fps else 0)).astype(np.int64))
+
+
+def _primed(task: Task, recording: Recording) -> Iterator[Frame]:
+    """Primes the task, and gives every frame from the first without reading any twice."""
+    frames = recording.frames()
+    first = _take(frames, PRIME_FRAMES, PRIME_BYTES)
+    if not first:
+        raise InputError(f"{recording.footage.name}: it holds no frames that can be read")
+    task.prime(_batch(first, 0, recording.footage.fps))
+    return chain(iter(first), frames)
+
+
+def run_recording(recording: Recording, task: Task, consume: Consumer) -> int:
+    """Returns the count of frames. `consume` is called in frame order, on one other thread."""
+    frames = _primed(task, recording)
+    count = 0
+    held: dict[int, Frame] = {}
+    written: Future[None] | None = None
+    with ThreadPoolExecutor(1, "reader") as reader, ThreadPoolExecutor(1, "writer") as writer:
+
+        def hand_over(detections: Detections) -> Future[None]:
+            if written:
+                written.result()
+            finished = {number: held.pop(number) for number in detections.numbers.tolist()}
+            return writer.submit(consume, detections, finished)
+
+        upcoming = reader.submit(_take, frames, BATCH_FRAMES, BATCH_BYTES)
+        while taken := upcoming.result():
+            upcoming = reader.submit(_take, frames, BATCH_FRAMES, BATCH_BYTES)
+            held.update(enumerate(taken, count))
+            written = hand_over(task.push(_batch(taken, count, recording.footage.fps)))
+            count += len(taken)
+        hand_over(task.flush()).result()
+    return count
