@@ -58,8 +58,8 @@ class Shot:
         seen = self.undistorted(x + 1j * y)
         # A camera three picture widths away looks at a plane turned about the vertical.
         tilt = np.radians(self.tilt_deg)
-        depth = 1 - seen.real * np.tan(tilt) / (3 * self.width)
-        plane = (seen.real / np.cos(tilt) + 1j * seen.imag) / depth
+        ray = seen + self.centre_offset_px
+        plane = (ray.real / np.cos(tilt) + 1j * ray.imag) / (1 - ray.real * np.tan(tilt) / (3 * self.width))
         place = plane * np.exp(1j * np.radians(self.turn_deg)) / self.pitch_px + complex(*random.random(2))
         if self.pattern == "dots":
             inside_px = (self.dot_pitches / 2 - np.abs(place - np.round(place))) * self.pitch_px

@@ -16,8 +16,9 @@ MAX_RESIDUAL_PITCHES = 0.05
 MAX_SQUASH = 0.15
 _MAX_LENS_TERMS = 4
 _MARKS_A_PARAMETER = 2
-# A further lens term must cut the residual by this share, or it is fitting the target's own flaws.
-_WORTHWHILE_GAIN = 0.02
+# A further lens term must cut the residual by this share and this length, or it is fitting the flaws of
+# the target and of finding its marks.
+_WORTHWHILE_GAIN, _WORTHWHILE_PX = 0.02, 0.005
 # Holds the lens's centre near the picture's where there is too little distortion to locate it.
 _CENTRE_PULL = 1e-3
 _OVERLAY_MAGNIFICATION = 20
@@ -89,11 +90,9 @@ class _Fit:
             self.parameters = better
 
     def pitches(self) -> Array:
-        """The greatest and the least length of a step on the target, at the lens's centre."""
+        """The greatest and the least length of a step on the target, in the middle of the picture."""
         homography = _homography(self.parameters)
-        centre = np.array([self.centre.real, self.centre.imag, 1])
-        place = np.linalg.solve(homography, centre)
-        jacobian = (homography[:2, :2] - np.outer(centre[:2], homography[2, :2])) * place[2]
+        jacobian = homography[:2, :2] * np.linalg.solve(homography, [0, 0, 1])[2]
         return np.linalg.svd(jacobian, compute_uv=False)
 
 
@@ -124,7 +123,8 @@ def _fit(lattice: Lattice, shape: tuple[int, ...], pattern: Pattern, pitch_um: f
     best = plain = _Fit(points, places, 0)
     for terms in range(1, min(_MAX_LENS_TERMS, len(points) // _MARKS_A_PARAMETER - 10) + 1):
         fit = _Fit(points, places, terms)
-        if fit.residual < best.residual * (1 - _WORTHWHILE_GAIN - 2 / len(points)):
+        worthwhile = best.residual * (_WORTHWHILE_GAIN + 2 / len(points)) + _WORTHWHILE_PX / unit_px
+        if fit.residual < best.residual - worthwhile and abs(fit.centre) * unit_px < abs(middle):
             best = fit
     longest, shortest = best.pitches()
     squash = float(1 - shortest / longest)

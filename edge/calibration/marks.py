@@ -97,7 +97,7 @@ def _nearest_point_map(points: Array, shape: tuple[int, ...]) -> Array:
     _, cells = cv2.distanceTransformWithLabels(elsewhere, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
     point_of_cell = np.zeros(int(cells.max()) + 1, np.int32)
     point_of_cell[cells[rows, columns]] = np.arange(len(points))
-    return point_of_cell[cells]
+    return point_of_cell[np.asarray(cells, np.int32)]
 
 
 def _steps_at(seed: int, points: Array, areas: Array) -> tuple[complex, complex] | None:

@@ -57,7 +57,7 @@ def fit_response(levels: Sequence[float], light: Sequence[float], method: str) -
     residual_pct = 100 * float(misfits[best])
     if residual_pct > MAX_RESIDUAL_PCT or best in (0, len(_GAMMAS) - 1):
         raise InputError(
-            f"no gamma from 0.3 to 3 fits these levels (residual {residual_pct:.1f}%); check the values given, "
-            "and turn off the camera's tone curve and automatic gain"
+            f"no gamma from 0.3 to 3 fits these levels (residual {residual_pct:.1f}%); "
+            "check the values given, and turn off the camera's tone curve and automatic gain"
         )
     return Response(gamma=round(float(_GAMMAS[best]), 3), method=method, residual_pct=round(residual_pct, 3))

@@ -192,7 +192,8 @@ def _calibrate_from_target(
     if fit.squash > SCALE_TOLERANCE:
         _warn(
             f"the pitch is {fit.squash:.1%} shorter one way than the other, which was taken for a tilt of "
-            f"{math.degrees(math.acos(1 - fit.squash)):.0f}°; if the target is square to the camera, check the print"
+            f"{math.degrees(math.acos(1 - fit.squash)):.0f}°; "
+            "if the target is square to the camera, check the print"
         )
     if (fit.scale.residual_px or 0) * fit.scale.um_per_px > 0.01 * 1000 * pitch_mm:
         _warn("the residual is over 1% of the pitch; see with --overlay whether the target is flat and true")
@@ -223,7 +224,7 @@ def _read_grey(path: Path) -> "Array":
     count = 1 if recording.footage.stills else _FRAMES_AVERAGED
     frames = itertools.islice(recording.frames(), count)
     greys = [frame if frame.ndim == 2 else cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) for frame in frames]
-    return np.mean(greys, axis=0, dtype=np.float32)
+    return np.asarray(np.mean(greys, axis=0, dtype=np.float32))
 
 
 def _crop(grey: "Array", roi: str | None) -> "Array":

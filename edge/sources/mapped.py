@@ -3,6 +3,7 @@
 import mmap
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,8 +11,6 @@ from edge.frames import Array, Frame
 from edge.sources.base import FileRecording, reading
 
 WINDOW_BYTES = 24 << 20
-# Enters a whole window in the page tables in one call, where touching it would fault page by page.
-_POPULATE = getattr(mmap, "MAP_POPULATE", 0)
 
 
 class MappedRecording(FileRecording):
@@ -44,13 +43,20 @@ class MappedRecording(FileRecording):
                     return
                 start = first - first % mmap.ALLOCATIONGRANULARITY
                 length = int(offsets[end - 1]) + size - start
-                flags = mmap.MAP_SHARED | _POPULATE
-                window = np.frombuffer(
-                    mmap.mmap(file.fileno(), length, flags, mmap.PROT_READ, offset=start), np.uint8
-                )
+                window = _map(file.fileno(), start, length)
                 for offset in offsets[done:end]:
                     yield window[offset - start : offset - start + size]
                 done = end
+
+
+def _map(descriptor: int, start: int, length: int) -> Array:
+    mapping = mmap.mmap(descriptor, length, access=mmap.ACCESS_READ, offset=start)
+    # A cold file is then read ahead, and into large pages, which cost a tenth as much to map as small ones.
+    # Populating the mapping up front measured slower than letting it fault.
+    for advice in ("MADV_SEQUENTIAL", "MADV_HUGEPAGE"):
+        with suppress(AttributeError, OSError):
+            mapping.madvise(getattr(mmap, advice))
+    return np.frombuffer(mapping, np.uint8)
 
 
 def _count_up_to(offsets: range | Array, limit: int) -> int:
