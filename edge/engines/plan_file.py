@@ -1,4 +1,4 @@
-"""Plan files: a bare TensorRT plan, or one behind a four-byte length and that much JSON, as Ultralytics writes."""
+"""A TensorRT plan: bare, or behind a four-byte length and that much JSON, as Ultralytics writes."""
 
 import json
 import os

@@ -62,6 +62,6 @@ def _with_advice(reason: str, model: Any) -> str:
         return reason
     found = f"it is quantised with {', '.join(foreign)}, and " if foreign else ""
     return (
-        f"{reason} ({found}TensorRT takes only symmetric int8 Q/DQ nodes: give the float model with --precision int8, "
-        "or pass --backend onnxruntime)"
+        f"{reason} ({found}TensorRT takes only symmetric int8 Q/DQ nodes: "
+        "give the float model with --precision int8, or pass --backend onnxruntime)"
     )

@@ -28,8 +28,8 @@ def import_tensorrt() -> Any:
     trt = require("tensorrt")
     if tuple(map(int, trt.__version__.split(".")[:2])) < OLDEST_TENSORRT:
         raise EdgeError(
-            f"TensorRT {trt.__version__} is not supported: move to JetPack 6 or later (TensorRT 8.6, 10 or 11), "
-            f"{host.USE_THE_CPU}"
+            f"TensorRT {trt.__version__} is not supported: move to JetPack 6 or later "
+            f"(TensorRT 8.6, 10 or 11), {host.USE_THE_CPU}"
         )
     return trt
 
@@ -41,14 +41,13 @@ def open_gpu() -> tuple[Any, Any]:
         cuda.init()
         return cuda, cuda.Device(0)
     except cuda.Error as error:
-        raise EdgeError(
-            f"the GPU cannot be used ({one_line(error)}): {host.gpu_remedy()}; {host.USE_THE_CPU}"
-        ) from error
+        remedy = f"{host.gpu_remedy()}; {host.USE_THE_CPU}"
+        raise EdgeError(f"the GPU cannot be used ({one_line(error)}): {remedy}") from error
 
 
 @functools.cache
 def logger_for(trt: Any) -> Any:
-    """Keeps TensorRT's errors for our own messages. TensorRT holds its first logger for ever, so we do too."""
+    """Keeps errors for our own messages. TensorRT holds its first logger for ever, so we do too."""
 
     class Logger(trt.ILogger):
         def __init__(self) -> None:

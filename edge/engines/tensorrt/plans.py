@@ -161,6 +161,7 @@ def _compare(
     if not difference <= tolerance:
         remedy = "pass --backend onnxruntime" if recipe.precision == "fp32" else "use a higher --precision"
         raise EdgeError(
-            f"{recipe.model}: the {precision} plan differs from ONNX Runtime and was refused ({verdict}); {remedy}"
+            f"{recipe.model}: the {precision} plan differs from ONNX Runtime "
+            f"and was refused ({verdict}); {remedy}"
         )
     return verdict

@@ -89,7 +89,7 @@ class Session:
         # An execution context serves one batch at a time, and is not to be touched meanwhile.
         other.computed.synchronize()
         for spec in self.inputs:
-            shape = (rows, *spec.shape[1:])
+            shape: Any = (rows, *spec.shape[1:])
             if shape != self._shapes[spec.name]:
                 self._expect(self._context.set_input_shape(spec.name, shape))
                 self._shapes[spec.name] = shape

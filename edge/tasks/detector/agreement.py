@@ -10,7 +10,7 @@ from edge.frames import Array
 from edge.tasks.detector.boxes import Boxes, pairwise_iou
 from edge.tasks.detector.recognise import Head
 
-TOLERANCES = {"fp32": 0.01, "fp16": 0.03, "int8": 0.15}
+TOLERANCES = {"fp32": 0.005, "fp16": 0.02, "int8": 0.15}
 BOXES_COMPARED = 50
 
 
@@ -33,9 +33,8 @@ def _difference(head: Head, expected: Results, actual: Results) -> float:
 
 def _candidates(head: Head, outputs: Sequence[Array]) -> Boxes:
     boxes = head.decode(outputs, 0.0)
-    return boxes.take(
-        np.isfinite(boxes.xyxy).all(axis=1) & (boxes.xyxy[:, 2:] > boxes.xyxy[:, :2]).all(axis=1)
-    )
+    sides = boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]
+    return boxes.take(np.flatnonzero((np.isfinite(sides) & (sides > 0)).all(axis=1)))
 
 
 def _errors(boxes: Boxes, others: Boxes, listed: bool) -> Array:

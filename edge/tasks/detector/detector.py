@@ -8,7 +8,6 @@ from functools import partial
 import cv2
 import numpy as np
 
-from edge._native.nms import nms
 from edge.engines.base import Engine
 from edge.engines.factory import choose_backend, open_engine
 from edge.engines.plan_file import is_plan
@@ -123,10 +122,8 @@ class Detector:
         if not hasattr(self._per_thread, "letterbox"):
             self._per_thread.letterbox = self._new_letterbox()
         letterbox: Letterbox = self._per_thread.letterbox
-        boxes = self._head.decode(self._engine.run(*letterbox.fill(*view)), self._min_score)
-        iou = self._head.layout.iou
-        # No overlap exceeds 1, so a model's own choice of boxes is only put in order.
-        return letterbox.to_frame(boxes.take(nms(boxes.xyxy, boxes.score, iou or 1.0, boxes.class_id)))
+        outputs = self._engine.run(*letterbox.fill(*view))
+        return letterbox.to_frame(self._head.boxes(outputs, self._min_score))
 
     def _samples(self, frames: Sequence[Frame] | Array) -> list[tuple[Array, ...]]:
         views = [view for frame in (frames if len(frames) else [_test_card()]) for view in self._views(frame)]

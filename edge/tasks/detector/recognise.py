@@ -6,8 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from edge._native.nms import nms
 from edge.frames import Array
 from edge.tasks.detector import decoders
+from edge.tasks.detector.boxes import Boxes
 from edge.tasks.detector.layouts import LAYOUTS, Layout
 from edge.tasks.detector.metadata import Metadata, UnusableModel
 
@@ -29,6 +31,12 @@ class Head:
     decode: decoders.Decoder
     # None where the output does not show it.
     classes: int | None
+
+    def boxes(self, outputs: Sequence[Array], min_score: float) -> Boxes:
+        """One box an object, best first, in the input tensor's pixels."""
+        found = self.decode(outputs, min_score)
+        # No overlap exceeds 1, so a model's own choice of boxes is only put in order.
+        return found.take(nms(found.xyxy, found.score, self.layout.iou or 1.0, found.class_id))
 
 
 def recognise(outputs: Sequence[Array], size: tuple[int, int], metadata: Metadata, asked: str | None) -> Head:

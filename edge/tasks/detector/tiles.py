@@ -60,7 +60,8 @@ def _clear_of_seams(edges: Array) -> Array:
 
 
 def _inside(boxes: Array, regions: Array) -> Array:
-    return ((boxes[..., :2] >= regions[..., :2]) & (boxes[..., 2:] <= regions[..., 2:])).all(axis=-1)
+    within = (boxes[..., :2] >= regions[..., :2]) & (boxes[..., 2:] <= regions[..., 2:])
+    return within[..., 0] & within[..., 1]
 
 
 def _group_sightings(boxes: Boxes, tile: Array, edges: Array) -> Array:

@@ -24,7 +24,7 @@ class PlantTask:
         if settings.model is None:
             raise InputError("the plants task ships no model yet: give --model FILE, a YOLO detector in ONNX")
         self._settings, self._footage = settings, footage
-        self._mask = None if settings.mask is None else np.atleast_3d(read_picture(settings.mask)).any(axis=2)
+        self._mask = None if settings.mask is None else np.atleast_3d(read_picture(settings.mask)).max(axis=2)
         self._check_size(footage.width, footage.height)
         self._detector = Detector(settings, threads, footage)
         self.backend = self._detector.backend
@@ -78,7 +78,7 @@ class PlantTask:
             return boxes
         centres = np.rint((boxes.xyxy[:, :2] + boxes.xyxy[:, 2:]) / 2).astype(int)
         x, y = np.minimum(centres, np.array(self._mask.shape[::-1]) - 1).T
-        return boxes.take(self._mask[y, x])
+        return boxes.take(self._mask[y, x] > 0)
 
     def _table(self, numbers: Array, t_ns: Array, found: list[Boxes]) -> Detections:
         boxes = join(found)

@@ -1,0 +1,80 @@
+import cv2
+import numpy as np
+import pytest
+
+from edge.errors import InputError
+from edge.frames import Batch, Footage
+from edge.settings import TaskSettings
+from edge.tasks.factory import create_task
+
+from ...onnx_models import red_finder
+
+COLUMNS = ["frame", "x1", "y1", "x2", "y2", "score", "class_id", "label", "track"]
+
+
+@pytest.fixture
+def plants(tmp_path):
+    def make(**options):
+        model = red_finder(tmp_path / "model.onnx", names={0: "crop", 1: "weed"})
+        settings = {"task": "plants", "model": model, "backend": "onnxruntime"} | options
+        return create_task(TaskSettings(**settings), Footage("field.mp4", 640, 400))
+
+    return make
+
+
+def rows(task):
+    frames = np.zeros((3, 400, 640, 3), np.uint8)
+    frames[0, 50:200, 100:300, 2] = frames[2, 300:340, 500:600, 2] = 255
+    batch = Batch(frames, np.array([4, 5, 9]), np.arange(3))
+    task.prime(batch)
+    detections, rest = task.push(batch), task.flush()
+    task.close()
+    assert detections.numbers.tolist() == [4, 5, 9]
+    assert list(detections.columns) == list(rest.columns) == COLUMNS
+    assert len(rest.numbers) == len(rest.columns["label"]) == 0
+    return [
+        list(row) for row in zip(*(column.tolist() for column in detections.columns.values()), strict=True)
+    ]
+
+
+FIRST = [4, 99.5, 49.5, 299.5, 199.5, pytest.approx(0.9), 1, "weed", -1]
+SECOND = [9, 499.5, 299.5, 599.5, 339.5, pytest.approx(0.9), 1, "weed", -1]
+
+
+def test_a_row_for_each_box(plants):
+    task = plants()
+    assert (task.labels, task.backend) == (("crop", "weed"), "onnxruntime")
+    assert rows(task) == [FIRST, SECOND]
+
+
+def test_a_region_keeps_the_frame_coordinates(plants):
+    assert rows(plants(roi=(320, 210, 320, 180))) == [SECOND]
+
+
+def test_a_mask_hides_boxes_by_their_centre(plants, tmp_path):
+    mask = np.zeros((400, 640), np.uint8)
+    mask[:, :520] = 255
+    cv2.imwrite(str(tmp_path / "mask.png"), mask)
+    assert rows(plants(mask=tmp_path / "mask.png")) == [FIRST]
+    cv2.imwrite(str(tmp_path / "mask.png"), mask[1:])
+    with pytest.raises(InputError, match=r"--mask .*640×400"):
+        plants(mask=tmp_path / "mask.png")
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"model": None},
+        {"um_per_px": 10},
+        {"pairs": 20},
+        {"calibration": "rig.toml"},
+        {"gamma": 2.2},
+        {"polarity": "dark"},
+        {"precision": "int8"},
+        {"roi": (600, 0, 64, 64)},
+    ],
+    ids=str,
+)
+def test_what_it_cannot_honour_is_refused_by_name(plants, option):
+    with pytest.raises(InputError, match="--" + next(iter(option)).replace("_", "-")):
+        plants(**option)
