@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from edge.calibration.model import read_json
 from edge.errors import InputError
@@ -22,40 +22,42 @@ class _Spectrum(BaseModel):
     dv90_um: Positive
 
 
-class Run(BaseModel):
+class _Result(BaseModel):
+    flux: _Spectrum | None
+    spatial: _Spectrum | None = None
+    valid: bool
+    reasons: list[str]
+
+
+class Run(_Result):
     source: str = ""
     width: int
     height: int
-    flux: _Spectrum | None
-    spatial: _Spectrum | None
-    valid: bool
-    reasons: list[str]
 
 
 class _Summary(BaseModel):
     v: Literal[1]
     task: Literal["droplets"]
-    recordings: list[Run]
+    recordings: Annotated[list[Run], Field(min_length=1)]
+    # Where this is given, the recordings are positions across one nozzle's fan.
+    fan: _Result | None = None
 
 
 def read_runs(paths: Sequence[Path]) -> list[Run]:
-    """One run for each reference nozzle, finest first."""
-    runs = []
-    for given in paths:
-        path = given / "summary.json" if given.is_dir() else given
-        summary = read_json(path, _Summary, "a summary from `edge analyze droplets`")
-        runs += [run.model_copy(update={"source": f"{path} ({run.source})"}) for run in summary.recordings]
+    """One valid run for each reference nozzle, finest first."""
+    runs = [run for path in paths for run in _runs_in(path / "summary.json" if path.is_dir() else path)]
     if len(runs) != len(REFERENCE_NOZZLES):
         wanted = ", ".join(f"{nozzle} at {psi:g} psi" for nozzle, psi in REFERENCE_NOZZLES)
         raise InputError(f"these summaries hold {len(runs)} runs; give one each of {wanted}")
-    by_size = []
     for run in runs:
-        if not run.valid or run.spatial is None:
+        if not run.valid:
             raise InputError(f"{run.source}: its spectrum is not valid: {', '.join(run.reasons)}")
         if (run.width, run.height) != (runs[0].width, runs[0].height):
             raise InputError(f"{run.source}: its sensor size differs from that of {runs[0].source}")
-        by_size.append((run.spatial.dv50_um, run))
-    by_size.sort(key=lambda sized: sized[0])
+    rows = next(iter(class_boundaries(runs).values()), None)
+    if rows is None:
+        raise InputError("some of these runs have only a flux spectrum and others only a spatial one")
+    by_size = sorted(zip((dv50 for _, dv50, _ in rows), runs, strict=True), key=lambda sized: sized[0])
     for (finer_um, finer), (coarser_um, coarser) in pairwise(by_size):
         if coarser_um < _LEAST_DV50_RATIO * finer_um:
             raise InputError(
@@ -76,3 +78,10 @@ def class_boundaries(runs: Sequence[Run]) -> dict[Kind, list[Boundary]]:
                 (round(s.dv10_um, 1), round(s.dv50_um, 1), round(s.dv90_um, 1)) for s in spectra
             ]
     return boundaries
+
+
+def _runs_in(path: Path) -> list[Run]:
+    summary = read_json(path, _Summary, "a summary from `edge analyze droplets`")
+    if summary.fan:
+        return [summary.recordings[0].model_copy(update={**dict(summary.fan), "source": str(path)})]
+    return [run.model_copy(update={"source": f"{path} ({run.source})"}) for run in summary.recordings]

@@ -139,8 +139,8 @@ def nozzles(
         for classes, row, run in zip(itertools.pairwise(SIZE_CLASSES), rows, runs, strict=True):
             print(f"  {' / '.join(classes):32} {' / '.join(f'{dv:4.0f}' for dv in row)}  {run.source}")
     print(f"saved     {out}")
-    if "flux" not in boundaries:
-        _warn("not every run has a flux spectrum, so flux classes stay indicative")
+    for missing in {"flux", "spatial"} - boundaries.keys():
+        _warn(f"not every run has a {missing} spectrum, so {missing} classes stay indicative")
 
 
 @app.command()

@@ -16,6 +16,7 @@ from edge.sources.base import FileRecording, check_frame_size, reading
 
 TIFF_SUFFIXES = {".tif", ".tiff"}
 PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".pgm", ".ppm", ".pnm", *TIFF_SUFFIXES}
+_JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _DECODING_THREADS = 2
 _PICTURES_AHEAD = 4
 
@@ -45,11 +46,17 @@ def _read(path: Path) -> tuple[Frame, int | None]:
         width, height = imagesize.get(path)
         if width > 0:
             check_frame_size(path, width, height)
-        picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-    if picture is None or picture.dtype not in (np.uint8, np.uint16):
+        data = path.read_bytes()
+        picture = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    if picture is None or picture.dtype not in (np.uint8, np.uint16) or _is_cut_off_jpeg(data):
         raise InputError(f"{path}: it is truncated, damaged or not a picture")
     check_frame_size(path, picture.shape[1], picture.shape[0])
     return picture, None
+
+
+def _is_cut_off_jpeg(data: bytes) -> bool:
+    """OpenCV 4 fills in the missing part without a word. In a whole file, a marker ends the last scan."""
+    return data.startswith(b"\xff\xd8") and not _JPEG_MARKER.search(data, data.rfind(b"\xff\xda") + 2)
 
 
 class PictureRecording(FileRecording):

@@ -100,6 +100,17 @@ def test_runs_without_flux_leave_flux_indicative(calibrate, tmp_path):
     assert list(load_calibration(tmp_path / "calibration.json").class_boundaries) == ["spatial"]
 
 
+def test_a_fan_counts_as_one_run(calibrate, tmp_path):
+    names = write_summaries(tmp_path)
+    for name in names:
+        summary = json.loads((tmp_path / name).read_text())
+        summary["fan"] = {"flux": summary["flux"], "valid": True, "reasons": []}
+        summary["recordings"] = [summary["recordings"][0] | {"flux": None, "valid": False}] * 6
+        (tmp_path / name).write_text(json.dumps(summary))
+    assert "spatial classes stay indicative" in calibrate("nozzles", *names).stderr
+    assert load_calibration(tmp_path / "calibration.json").class_boundaries["flux"][0][1] == 134.2
+
+
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [

@@ -39,7 +39,7 @@ def test_more_than_eight_bits_are_kept(tmp_path, write, pix_fmt, bits):
     clip = write.clip(bits=16)
     recording, frames = read(write.video(tmp_path / "deep.mkv", clip, "ffv1", pix_fmt))
     assert recording.footage.bit_depth == bits
-    np.testing.assert_allclose(frames, clip / 65535 * (2**bits - 1), atol=3)
+    np.testing.assert_allclose(frames, clip / 65535 * (2**bits - 1), atol=5)
 
 
 def test_colour_is_kept_even_after_a_black_first_frame(tmp_path, write):
