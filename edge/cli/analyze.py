@@ -49,6 +49,7 @@ def analyze(
     settings = task_settings({**task_options, "task": task})
 
     from edge import offline
+    from edge.offline.analysis import batch_error
     from edge.offline.report.words import describe_briefly
 
     conditions = offline.Conditions(nozzle or (), pressure_bar or (), distance_mm or (), position_mm or ())
@@ -70,7 +71,7 @@ def analyze(
     for warning in summary["warnings"]:
         typer.echo(f"warning: {warning}", err=True)
     if summary["errors"]:
-        raise InputError("\n".join(summary["errors"]))
+        raise batch_error(summary["errors"])
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,7 @@ def analyze(
     boundaries = load_calibration(settings.calibration).class_boundaries if settings.calibration else None
     opened, errors = open_inputs(paths, settings.fps, conditions or Conditions())
     if not opened:
-        raise InputError("\n".join(_messages(errors)) or "no input was given")
+        raise batch_error(errors or ["no input was given"])
     read = [*paths, *(given.recording.path for given in opened)]
     read += filter(None, (settings.mask, settings.model, settings.calibration))
     try:
@@ -65,16 +66,11 @@ def analyze(
                 output.open_table(name)
             output.check("report.html")
             output.check("summary.json")
-            measured = []
-            for given in opened:
-                try:
-                    with output.undone_on_bad_input(), closing(given.recording):
-                        measured.append(_measure(given, settings, output, video, threads, progress))
-                except InputError as error:
-                    errors.append(error)
-                errors += given.recording.errors
+            measure = partial(_measure, settings, output, video, threads, progress)
+            measured, failures = _measure_each(opened, output, measure)
+            errors += failures
             if not measured:
-                raise InputError("\n".join(_messages(errors)))
+                raise batch_error(errors)
             summary = _summarise(measured, settings, errors)
             if fan:
                 positions = [results for results in measured if isinstance(results, DropletResults)]
@@ -91,13 +87,36 @@ def analyze(
     return summary
 
 
+def batch_error(errors: Iterable[InputError | str]) -> InputError:
+    """Commands print it as one `error:` line for each."""
+    return InputError("\nerror: ".join(map(str, errors)))
+
+
+def _measure_each(
+    opened: list[Input], output: Output, measure: Callable[[Input], Results]
+) -> tuple[list[Results], list[InputError]]:
+    measured, failures = [], []
+    for given in opened:
+        try:
+            with output.undone_on_bad_input(), closing(given.recording):
+                measured.append(measure(given))
+        except InputError as error:
+            failures.append((given.recording.path, str(error)))
+    # Where all fail in the same words, the fault is in an option or its file, which those words name.
+    if not measured and len({message for _, message in failures}) == 1:
+        messages = [failures[0][1]]
+    else:
+        messages = [text if f"{path}" in text else f"{path}: {text}" for path, text in failures]
+    return measured, [*map(InputError, messages), *(e for given in opened for e in given.recording.errors)]
+
+
 def _measure(
-    given: Input,
     settings: TaskSettings,
     output: Output,
     video: bool,
     threads: int | None,
     progress: Progress | None,
+    given: Input,
 ) -> Results:
     recording = given.recording
     results = RESULTS[settings.task](given, settings, output)
@@ -116,7 +135,7 @@ def _measure(
             if progress and frames:
                 progress(given.name, int(detections.numbers[-1]) + 1, recording.frame_count)
 
-        frame_count = run_recording(recording, task, consume)
+        frame_count = run_recording(recording, task, results.BATCH_FRAMES, consume)
         if settings.pairs and recording.errors:
             raise InputError(f"{recording.path}: a picture is unreadable, so the others cannot be paired")
         results.finish(task, frame_count)
@@ -134,15 +153,10 @@ def _summarise(measured: list[Results], settings: TaskSettings, errors: list[Inp
         "edge_version": version("edge"),
         **top,
         "warnings": [warning for recording in recordings for warning in recording["warnings"]],
-        "errors": _messages(errors),
+        "errors": [printable(str(error)) for error in errors],
         "recordings": recordings,
         "settings": settings.model_dump(),
     }
-
-
-def _messages(errors: list[InputError]) -> list[str]:
-    # A bad model or mask fails every recording in the same words.
-    return list(dict.fromkeys(printable(str(error)) for error in errors))
 
 
 def _plain(value: Any) -> Any:

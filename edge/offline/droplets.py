@@ -22,6 +22,7 @@ PIXEL_EDGES = 2 ** (np.arange(10 * BINS_PER_OCTAVE + 1) / BINS_PER_OCTAVE)
 
 class DropletResults(Results):
     TABLES = ("detections.csv", "droplets.csv")
+    BATCH_FRAMES = 128
     measurement: Measurement
 
     def __init__(self, given: Input, settings: TaskSettings, output: Output) -> None:

@@ -15,6 +15,8 @@ class Results:
     """Takes one recording's detections as they come, and keeps only what does not grow with it."""
 
     TABLES: tuple[str, ...] = ("detections.csv",)
+    # Enough to keep the task busy, and few enough to show progress.
+    BATCH_FRAMES = 8
 
     def __init__(self, given: Input, settings: TaskSettings, output: Output) -> None:
         self.given = given

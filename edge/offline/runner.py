@@ -11,7 +11,6 @@ from edge.frames import Batch, Detections, Frame
 from edge.sources.base import Recording
 from edge.tasks.base import PRIME_FRAMES, Task
 
-BATCH_FRAMES = 128
 # Three batches are alive at once: one being read, one measured, and one written.
 BATCH_BYTES = 64 << 20
 PRIME_BYTES = 512 << 20
@@ -46,7 +45,7 @@ def _primed(task: Task, recording: Recording) -> Iterator[Frame]:
     return chain(iter(first), frames)
 
 
-def run_recording(recording: Recording, task: Task, consume: Consumer) -> int:
+def run_recording(recording: Recording, task: Task, batch_frames: int, consume: Consumer) -> int:
     """Returns the count of frames. `consume` is called in frame order, on one other thread."""
     frames = _primed(task, recording)
     count = 0
@@ -60,9 +59,9 @@ def run_recording(recording: Recording, task: Task, consume: Consumer) -> int:
             finished = {number: held.pop(number) for number in detections.numbers.tolist()}
             return writer.submit(consume, detections, finished)
 
-        upcoming = reader.submit(_take, frames, BATCH_FRAMES, BATCH_BYTES)
+        upcoming = reader.submit(_take, frames, batch_frames, BATCH_BYTES)
         while taken := upcoming.result():
-            upcoming = reader.submit(_take, frames, BATCH_FRAMES, BATCH_BYTES)
+            upcoming = reader.submit(_take, frames, batch_frames, BATCH_BYTES)
             held.update(enumerate(taken, count))
             written = hand_over(task.push(_batch(taken, count, recording.footage.fps)))
             count += len(taken)
