@@ -54,16 +54,17 @@ def read_runs(paths: Sequence[Path]) -> list[Run]:
             raise InputError(f"{run.source}: its spectrum is not valid: {', '.join(run.reasons)}")
         if (run.width, run.height) != (runs[0].width, runs[0].height):
             raise InputError(f"{run.source}: its sensor size differs from that of {runs[0].source}")
-    rows = next(iter(class_boundaries(runs).values()), None)
-    if rows is None:
+    boundaries = class_boundaries(runs)
+    if not boundaries:
         raise InputError("some of these runs have only a flux spectrum and others only a spatial one")
-    by_size = sorted(zip((dv50 for _, dv50, _ in rows), runs, strict=True), key=lambda sized: sized[0])
-    for (finer_um, finer), (coarser_um, coarser) in pairwise(by_size):
-        if coarser_um < _LEAST_DV50_RATIO * finer_um:
-            raise InputError(
-                f"{finer.source} and {coarser.source}: at Dv50 {finer_um:.0f} and {coarser_um:.0f} µm "
-                "they are too alike to be two different reference nozzles"
-            )
+    for rows in boundaries.values():
+        by_size = sorted(zip((dv50 for _, dv50, _ in rows), runs, strict=True), key=lambda sized: sized[0])
+        for (finer_um, finer), (coarser_um, coarser) in pairwise(by_size):
+            if coarser_um < _LEAST_DV50_RATIO * finer_um:
+                raise InputError(
+                    f"{finer.source} and {coarser.source}: at Dv50 {finer_um:.0f} and {coarser_um:.0f} µm "
+                    "they are too alike to be two different reference nozzles"
+                )
     return [run for _, run in by_size]
 
 
