@@ -83,7 +83,7 @@ def place_in_frame(const float[:, :] boxes, offset, scale, size):
         for axis in range(2):
             out[found, axis] = max((boxes[i, axis] - offsets[axis]) * scales[axis], 0.0) - 0.5
             out[found, axis + 2] = min((boxes[i, axis + 2] - offsets[axis]) * scales[axis], sizes[axis]) - 0.5
-            if not (isfinite(boxes[i, axis] - boxes[i, axis + 2]) and out[found, axis] < out[found, axis + 2]):
+            if not isfinite(boxes[i, axis] - boxes[i, axis + 2]) or out[found, axis] >= out[found, axis + 2]:
                 shows = False
         index_view[found] = i
         found += shows

@@ -58,7 +58,8 @@ static inline void resample_bgr8(const uint8_t *row, const Columns *columns, int
     }
 }
 
-static inline void resample_row(const Picture *picture, int y, const Columns *columns, int width, float *out) {
+static inline void resample_row(const Picture *picture, int y, const Columns *columns, int width,
+                                float *out) {
     const uint8_t *row = picture->pixels + y * picture->row_bytes;
     const uint16_t *deep_row = (const uint16_t *)row;
     const int step = picture->width > 1 ? picture->channels : 0, deep = picture->sample_bytes == 2;
@@ -104,7 +105,8 @@ WIDEST_SIMD static int resize_into_window(const Picture *picture, const Window *
     int held[2] = {-1, -1};
     for (int y = 0; y < window->height; y++) {
         float weight;
-        int upper = source_position(y, picture->height, window->height, &weight), lower = upper + (weight > 0);
+        int upper = source_position(y, picture->height, window->height, &weight);
+        int lower = upper + (weight > 0);
         for (int source_y = upper; source_y <= lower; source_y++)
             if (held[source_y & 1] != source_y) {
                 resample_row(picture, source_y, &columns, width, rows[source_y & 1]);
@@ -112,8 +114,8 @@ WIDEST_SIMD static int resize_into_window(const Picture *picture, const Window *
             }
         for (int plane = 0; plane < window->plane_count; plane++) {
             int start = picture->channels == 1 ? 0 : plane * width;
-            blend_rows(rows[upper & 1] + start, rows[lower & 1] + start, gain * (1 - weight), gain * weight, width,
-                       window->is_half, window->planes[plane] + y * window->row_bytes);
+            blend_rows(rows[upper & 1] + start, rows[lower & 1] + start, gain * (1 - weight), gain * weight,
+                       width, window->is_half, window->planes[plane] + y * window->row_bytes);
         }
     }
     free(scratch);

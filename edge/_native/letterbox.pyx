@@ -31,7 +31,7 @@ def resize_into(frame, window, float gain):
     cdef int plane, status
     if frame.dtype not in (np.uint8, np.uint16) or frame.shape[2:] not in ((), (3,)) or frame.ndim < 2:
         raise ValueError(f"a frame is grey or BGR, uint8 or uint16, not {frame.dtype} {frame.shape}")
-    if window.dtype not in (np.float32, np.float16) or window.ndim != 3 or window.strides[2] != window.itemsize:
+    if window.dtype not in (np.float32, np.float16) or window.strides[2:] != (window.itemsize,):
         raise ValueError("the window must be planes of float32 or float16 rows")
     if (frame.ndim, len(window)) not in [(2, 1), (2, 3), (3, 3)] or frame.size == 0 or window.size == 0:
         raise ValueError(f"a frame of shape {frame.shape} cannot fill a window of shape {window.shape}")

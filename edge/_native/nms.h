@@ -11,7 +11,7 @@
 
 #include "dispatch.h"
 
-enum { NMS_LANES = 8, NMS_BOXES_PER_CELL = 4, NMS_INSERTION_SORT_MAX = 40 };
+enum { NMS_LANES = 8, NMS_BOXES_PER_CELL = 4, NMS_FEW = 128 };
 
 typedef struct {
     float origin, cells_per_px, largest_box;
@@ -35,15 +35,6 @@ static inline uint64_t nms_key(float score, int32_t index) {
 }
 
 static void nms_sort(uint64_t *keys, uint64_t *spare, int count) {
-    if (count <= NMS_INSERTION_SORT_MAX) {
-        for (int i = 1; i < count; i++) {
-            uint64_t key = keys[i];
-            int j = i;
-            for (; j > 0 && keys[j - 1] > key; j--) keys[j] = keys[j - 1];
-            keys[j] = key;
-        }
-        return;
-    }
     uint32_t starts[4][256] = {{0}}, totals[4] = {0};
     for (int i = 0; i < count; i++)
         for (int byte = 0; byte < 4; byte++) starts[byte][keys[i] >> (32 + 8 * byte) & 255]++;
@@ -92,13 +83,23 @@ static inline void nms_reach(const NmsAxis *axis, const float *side, float iou, 
     *last = nms_cell(axis, centre + reach);
 }
 
+static inline void nms_store(NmsGrid *grid, int slot, const float *box, int32_t class_id) {
+    grid->x1[slot] = box[0];
+    grid->y1[slot] = box[1];
+    grid->x2[slot] = box[2];
+    grid->y2[slot] = box[3];
+    grid->area[slot] = (box[2] - box[0]) * (box[3] - box[1]);
+    grid->class_id[slot] = class_id;
+}
+
 static inline void nms_fill(NmsGrid *grid, const float *boxes, const int32_t *classes, const uint64_t *keys,
                             int count) {
     /* Counted two places on, so that placing the boxes leaves each cell's start at its own index. */
     for (int i = 0; i < count; i++) {
         uint32_t index = (uint32_t)keys[i];
         const float *box = boxes + 4 * (size_t)index;
-        int cell = nms_cell(&grid->y, nms_centre(box + 1)) * grid->x.cells + nms_cell(&grid->x, nms_centre(box));
+        int row = nms_cell(&grid->y, nms_centre(box + 1));
+        int cell = row * grid->x.cells + nms_cell(&grid->x, nms_centre(box));
         grid->slot_of_box[index] = cell;
         grid->cell_start[cell + 2]++;
     }
@@ -108,12 +109,7 @@ static inline void nms_fill(NmsGrid *grid, const float *boxes, const int32_t *cl
         uint32_t index = (uint32_t)keys[i];
         const float *box = boxes + 4 * (size_t)index;
         int slot = grid->slot_of_box[index] = grid->cell_start[grid->slot_of_box[index] + 1]++;
-        grid->x1[slot] = box[0];
-        grid->y1[slot] = box[1];
-        grid->x2[slot] = box[2];
-        grid->y2[slot] = box[3];
-        grid->area[slot] = (box[2] - box[0]) * (box[3] - box[1]);
-        grid->class_id[slot] = classes ? classes[index] : 0;
+        nms_store(grid, slot, box, classes ? classes[index] : 0);
     }
 }
 
@@ -135,17 +131,52 @@ static inline void nms_strike(const NmsGrid *grid, int slot, int start, int end,
     }
 }
 
+static inline int nms_is_finite(const float *box, float score) {
+    return isfinite(score + (box[2] - box[0]) * (box[3] - box[1])) != 0;
+}
+
+/* For a few boxes, looking for the best one left each time is quicker than sorting and binning. */
+WIDEST_SIMD static int nms_select_few(const float *boxes, const float *scores, const int32_t *classes,
+                                      int total, float iou, int64_t *kept) {
+    float sides[5][NMS_FEW] = {{0}};
+    int32_t class_id[NMS_FEW] = {0}, struck[NMS_FEW] = {0};
+    uint32_t merit[NMS_FEW] = {0};
+    NmsGrid grid = {.x1 = sides[0], .y1 = sides[1], .x2 = sides[2], .y2 = sides[3], .area = sides[4],
+                    .class_id = class_id, .struck = struck};
+    for (int i = 0; i < total; i++) {
+        nms_store(&grid, i, boxes + 4 * i, classes ? classes[i] : 0);
+        struck[i] = !nms_is_finite(boxes + 4 * i, scores[i]);
+        merit[i] = ~(nms_key(scores[i], i) >> 32);
+    }
+    for (int kept_count = 0, padded = (total + LANES - 1) & -LANES;; kept_count++) {
+        uint32_t best = 0;
+        int index = NMS_FEW;
+        for (int i = 0; i < padded; i++) {
+            merit[i] &= struck[i] - 1;
+            best = merit[i] > best ? merit[i] : best;
+        }
+        if (!best) return kept_count;
+        for (int i = 0; i < padded; i++) {
+            int place = merit[i] == best ? i : NMS_FEW;
+            index = place < index ? place : index;
+        }
+        kept[kept_count] = index;
+        merit[index] = 0;
+        nms_strike(&grid, index, 0, total, iou);
+    }
+}
+
 /* Returns how many were kept, or -1 when memory runs out. `classes` may be NULL. */
 WIDEST_SIMD static int nms_select(const float *boxes, const float *scores, const int32_t *classes, int total,
                                   float iou, int64_t *kept) {
+    if (total <= NMS_FEW) return nms_select_few(boxes, scores, classes, total, iou, kept);
     size_t room = (size_t)total + NMS_LANES;
     uint64_t *keys = calloc(room, 2 * sizeof(uint64_t) + 9 * sizeof(float));
     if (!keys) return -1;
     int count = 0, kept_count = 0;
     for (int i = 0; i < total; i++) {
-        const float *box = boxes + 4 * (size_t)i;
         keys[count] = nms_key(scores[i], i);
-        count += isfinite(scores[i] + (box[2] - box[0]) * (box[3] - box[1])) != 0;
+        count += nms_is_finite(boxes + 4 * (size_t)i, scores[i]);
     }
     nms_sort(keys, keys + room, count);
 

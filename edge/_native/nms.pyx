@@ -1,8 +1,14 @@
-"""Class-aware non-maximum suppression."""
+"""Class-aware non-maximum suppression.
+
+It takes buffers directly: making typed memoryviews would cost more than suppressing a hundred boxes.
+"""
 
 import numpy as np
 
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
 
 
 cdef extern from "nms.h" nogil:
@@ -11,6 +17,14 @@ cdef extern from "nms.h" nogil:
 
 
 cdef object FLOAT32 = np.dtype(np.float32), INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64)
+cdef object as_contiguous = np.ascontiguousarray, new_array = np.empty
+
+
+cdef int borrow(values, dtype, Py_ssize_t count, Py_buffer *buffer) except -1:
+    PyObject_GetBuffer(as_contiguous(values, dtype), buffer, PyBUF_SIMPLE)
+    if buffer.len != 4 * count:
+        raise ValueError("each score needs one box of four numbers, and one class if any has")
+    return 0
 
 
 def nms(boxes, scores, float iou, classes=None):
@@ -20,24 +34,28 @@ def nms(boxes, scores, float iou, classes=None):
     """
     if not 0 <= iou <= 1:
         raise ValueError(f"iou must be from 0 to 1, not {iou}")
-    cdef int total = len(scores), kept_count
-    if len(boxes) != total or (classes is not None and len(classes) != total):
-        raise ValueError("boxes, scores and classes differ in length")
-    kept = np.empty(total, INT64)
-    if total == 0:
-        return kept
-    cdef const float[:, ::1] box_view = np.ascontiguousarray(boxes, FLOAT32)
-    cdef const float[::1] score_view = np.ascontiguousarray(scores, FLOAT32)
-    cdef const int32_t[::1] class_view
-    cdef const int32_t *class_ids = NULL
-    cdef int64_t[::1] kept_view = kept
-    if box_view.shape[1] != 4:
-        raise ValueError("a box is four numbers")
-    if classes is not None:
-        class_view = np.ascontiguousarray(classes, INT32)
-        class_ids = &class_view[0]
-    with nogil:
-        kept_count = nms_select(&box_view[0, 0], &score_view[0], class_ids, total, iou, &kept_view[0])
-    if kept_count < 0:
-        raise MemoryError
-    return kept[:kept_count]
+    cdef int total = len(scores), count = -1, index
+    cdef Py_buffer[4] buffers
+    cdef int64_t *kept = <int64_t *>malloc((total + 1) * sizeof(int64_t))
+    memset(buffers, 0, sizeof(buffers))
+    try:
+        borrow(boxes, FLOAT32, 4 * <Py_ssize_t>total, &buffers[0])
+        borrow(scores, FLOAT32, total, &buffers[1])
+        if classes is not None:
+            borrow(classes, INT32, total, &buffers[2])
+        if kept:
+            with nogil:
+                count = nms_select(
+                    <float *>buffers[0].buf, <float *>buffers[1].buf, <int32_t *>buffers[2].buf,
+                    total, iou, kept,
+                )
+        if count < 0:
+            raise MemoryError
+        result = new_array(count, INT64)
+        PyObject_GetBuffer(result, &buffers[3], PyBUF_SIMPLE)
+        memcpy(buffers[3].buf, kept, count * sizeof(int64_t))
+        return result
+    finally:
+        free(kept)
+        for index in range(4):
+            PyBuffer_Release(&buffers[index])

@@ -22,7 +22,7 @@ def plain_nms(boxes, scores, iou, classes):
 @pytest.mark.parametrize("seed", range(120))
 def test_keeps_what_the_plain_algorithm_keeps(seed):
     rng = np.random.default_rng(seed)
-    count = rng.choice([1, 2, 7, 8, 9, 40, 41, 200, 700])
+    count = rng.choice([1, 2, 8, 9, 40, 128, 129, 200, 400, 700])
     centres = rng.uniform(0, rng.choice([0, 50, 640, 5000], 2), (count, 2)) + rng.choice([0, -300, 16000])
     sizes = rng.lognormal(3, rng.choice([0, 0.3, 1.5]), (count, 2))
     boxes = np.hstack([centres - sizes / 2, centres + sizes / 2]).astype(np.float32)
@@ -41,10 +41,12 @@ def test_large_float16_boxes_of_a_high_class(classes, kept):
     assert nms(boxes, np.float16([0.8, 0.9]), 0.5, np.array(classes)).tolist() == kept
 
 
-def test_rows_that_are_not_finite_are_dropped_and_suppress_nothing():
+@pytest.mark.parametrize("copies", [1, 100])
+def test_rows_that_are_not_finite_are_dropped_and_suppress_nothing(copies):
     boxes = np.float32([[0, 0, 9, 9], [0, 0, np.inf, 9], [np.nan, 0, 9, 9], [0, 0, 9, 9], [0, 0, 9, 9]])
-    assert nms(boxes, np.float32([0.5, 0.9, 0.9, np.nan, np.inf]), 0.5).tolist() == [0]
-    assert nms(boxes[1:3], np.float32([1, 1]), 0.5).tolist() == []
+    scores = np.float32([0.5, 0.9, 0.9, np.nan, np.inf])
+    assert nms(np.tile(boxes, (copies, 1)), np.tile(scores, copies), 0.5).tolist() == [0]
+    assert nms(boxes[1:].repeat(copies, axis=0), scores[1:].repeat(copies), 0.5).tolist() == []
 
 
 def test_no_boxes():
