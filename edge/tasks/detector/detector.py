@@ -1,5 +1,6 @@
 """A YOLO export of any supported family, from frames to boxes."""
 
+import math
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,7 +25,9 @@ from edge.tasks.detector.recognise import recognise
 from edge.tasks.detector.tiles import stitch, tile_windows
 
 DEFAULT_MIN_SCORE = 0.25
-MOST_SAMPLES = 128
+CHECK_SAMPLES = 16
+# 128 tensors of 640×640, which with their outputs still fit a small Jetson's memory.
+CALIBRATION_PX = 128 * 640 * 640
 SENSOR_BITS = (8, 10, 12, 14, 16)
 
 
@@ -127,7 +130,10 @@ class Detector:
 
     def _samples(self, frames: Sequence[Frame] | Array) -> list[tuple[Array, ...]]:
         views = [view for frame in (frames if len(frames) else [_test_card()]) for view in self._views(frame)]
-        chosen = np.sort(np.random.default_rng(0).permutation(len(views))[:MOST_SAMPLES])
+        count = CHECK_SAMPLES
+        if self._settings.precision == "int8":
+            count = max(count, CALIBRATION_PX // math.prod(self._input.size))
+        chosen = np.random.default_rng(0).permutation(len(views))[:count]
         letterbox = self._new_letterbox()
         return [tuple(tensor.copy() for tensor in letterbox.fill(*views[index])) for index in chosen]
 

@@ -85,62 +85,52 @@ def _tables(outputs: Sequence[Array], size: tuple[int, int], metadata: Metadata)
     tables = [index for index, output in enumerate(outputs) if output.ndim in (2, 3)]
     if len(tables) != 1 or any(output.ndim not in (2, 3, 5) for output in outputs):
         return []
-    output = tables[0]
-    if outputs[output].dtype.kind != "f":
-        raise UnusableModel(
-            f"its output is {outputs[output].dtype} with no scale; export a floating-point output"
-        )
+    (output,) = tables
+    dtype = outputs[output].dtype
+    if dtype.kind != "f":
+        raise UnusableModel(f"its output is {dtype} with no scale; export a floating-point output")
     table = decoders.table_of(outputs[output])
-    grids = {len(cells): cells for cells in (decoders.grid_cells(size, strides) for strides in STRIDE_SETS)}
-    dense_counts = {*grids, *(ANCHORS_PER_CELL * count for count in grids)}
+    if table.shape[1] != 6 or (len(table) > MOST_SELECTED_ROWS and not metadata.end2end):
+        return _dense(table, output, size, metadata)
+    head = Head(LAYOUTS["end2end"], partial(decoders.decode_end2end, output=output), None)
+    # With NMS inside, a model may give any number of rows, or none.
+    if metadata.end2end or len(table) == 0:
+        return [(head, True)]
+    classes = table[np.isfinite(table).all(axis=1), 5]
+    typical = (classes == np.rint(classes)).all() and (classes < (len(metadata.labels) or np.inf)).all()
+    return [(head, bool(typical)), *_dense(table, output, size, metadata)]
 
-    readings = []
-    if table.shape[1] == 6:
-        head = Head(LAYOUTS["end2end"], partial(decoders.decode_end2end, output=output), None)
-        # With NMS inside, a model may give any number of rows, or none.
-        if metadata.end2end or len(table) == 0:
-            return [(head, True)]
-        readings.append((head, _holds_selected_boxes(table, metadata)))
-    transposed = len(table) not in dense_counts and table.shape[1] > max(len(table), 6)
-    transposed |= table.shape[1] in dense_counts and len(table) not in dense_counts
-    rows, fields = table.shape[::-1] if transposed else table.shape
+
+def _dense(table: Array, output: int, size: tuple[int, int], metadata: Metadata) -> Readings:
+    """Tables with a row for each cell of the model's grids, or for each anchor of each cell."""
+    grids = {len(cells): cells for cells in (decoders.grid_cells(size, strides) for strides in STRIDE_SETS)}
+    counts = {*grids, *(ANCHORS_PER_CELL * count for count in grids)}
+    height, width = table.shape
+    transposed = height not in counts and (width in counts or width > max(height, 6))
+    rows, fields = (width, height) if transposed else (height, width)
+    named = len(metadata.labels)
+    per_cell, per_anchor = rows in grids, rows in counts and rows not in grids
     # A row count that fits no known grid is trusted only where the class names bear it out.
-    unusual_but_named = rows not in dense_counts and bool(metadata.labels)
+    odd_but_named = rows not in counts and named > 0
+    readings = []
 
     def add(name: str, has_objectness: bool, typical: bool, cells: Array | None = None) -> None:
-        decode = partial(
-            decoders.decode_table,
-            output=output,
-            transposed=transposed,
-            has_objectness=has_objectness,
-            cells=cells,
-        )
-        classes = fields - 4 - has_objectness
-        if classes > 0:
+        options = {"transposed": transposed, "has_objectness": has_objectness}
+        decode = partial(decoders.decode_table, output=output, cells=cells, **options)
+        if (classes := fields - 4 - has_objectness) > 0:
             readings.append((Head(LAYOUTS[name], decode, classes), typical))
 
-    add(
-        "yolov8",
-        False,
-        (rows in grids and (transposed or bool(metadata.labels))) or (unusual_but_named and transposed),
-    )
-    add("yolov5", True, (rows in dense_counts and rows not in grids) or (unusual_but_named and fields > 6))
+    if not per_anchor:
+        add("yolov8", False, (per_cell and (transposed or named > 0)) or (odd_but_named and transposed))
+    if per_cell and transposed and named != fields - 5:
+        return readings
+    add("yolov5", True, per_anchor or (odd_but_named and fields > 6))
     add("yolov3", True, False)
-    if rows in grids:
-        centres = np.nan_to_num((table.T if transposed else table)[:, :2], posinf=0, neginf=0)
+    if per_cell:
+        centres = np.nan_to_num(table[:2] if transposed else table[:, :2], posinf=0, neginf=0)
         raw = bool(np.abs(centres).max(initial=0) <= LARGEST_CELL_OFFSET)
         add("yolox", True, raw and not transposed, grids[rows] if raw else None)
     return readings
-
-
-def _holds_selected_boxes(table: Array, metadata: Metadata) -> bool:
-    rows = table[np.isfinite(table).all(axis=1)]
-    classes = rows[:, 5]
-    return bool(
-        len(table) <= MOST_SELECTED_ROWS
-        and (classes == np.rint(classes)).all()
-        and (not metadata.labels or (classes < len(metadata.labels)).all())
-    )
 
 
 def _darknet(outputs: Sequence[Array], size: tuple[int, int], metadata: Metadata) -> Readings:

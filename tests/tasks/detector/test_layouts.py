@@ -118,7 +118,10 @@ def test_an_ambiguous_file_asks_for_the_layout(detector, outputs):
     ("outputs", "options", "cause"),
     [
         ([v8()], {"layout": "end2end"}, "is not --layout end2end"),
-        ([v8(80)], {"layout": "yolov5", "names": list(range(80))}, "looks like yolov8"),
+        ([v8()], {"layout": "yolov5"}, "is not --layout yolov5"),
+        ([v5()], {"layout": "yolov8"}, "is not --layout yolov8"),
+        ([v5()], {"layout": "end2end"}, "is not --layout end2end"),
+        ([yolox()], {"layout": "yolov8", "names": list(range(80))}, "looks like yolox"),
         ([v8()], {"task": "obb"}, "'obb' model"),
         ([v8(), np.zeros((1, 32, 160, 160))], {}, "not that of a YOLO detector"),
         ([np.zeros((1, 1000))], {}, "not that of a YOLO detector"),
