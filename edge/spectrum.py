@@ -81,7 +81,9 @@ def build_spectrum(
     by_volume, by_number = Cumulative(diameter_um, volume), Cumulative(diameter_um, weight)
     dv10, dv50, dv90 = (by_volume.diameter_at(share) for share in (0.1, 0.5, 0.9))
     if median_share_margin is None:
-        median_share_margin = 1.96 * 0.5 * float(np.linalg.norm(volume) / volume.sum())
+        median_share_margin = (
+            1.96 * 0.5 * float(np.linalg.norm(volume / np.maximum(count, 1) ** 0.5) / volume.sum())
+        )
     below, above = (
         float(np.hypot(np.log(by_volume.diameter_at(0.5 + side * median_share_margin) / dv50), size_margin))
         for side in (-1, 1)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from edge.cli import analyze, calibrate, run, watch
+from edge.cli import analyze, calibrate, model, run, watch
 from edge.errors import EdgeError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app.command()(run.run)
 app.command()(analyze.analyze)
 app.command()(watch.watch)
 app.add_typer(calibrate.app, name="calibrate")
+app.add_typer(model.app, name="model")
 
 
 def run_app(command: typer.Typer) -> None:

@@ -1,0 +1,37 @@
+from libc.stdint cimport int8_t, uint32_t
+
+cdef extern from "pixels.h" nogil:
+    enum:
+        CHUNK
+        LANES
+    ctypedef struct View:
+        const char *frame
+        const char *background
+        const float *chunk_peaks
+        long frame_stride, background_stride
+        int width, height, wide, flip
+        float unlit, depth
+        float curve[3]
+        float least_contrast, gain, noise, misfit
+    int scan_row(const View *view, int y, uint32_t *bits)
+    void read_inside(const View *view, int left, int top, int width, int height, float *out, long stride)
+    int probe(const View *view, int x, int y, float *gain, float *noise)
+    void read_levels(const View *view, int y, float *levels)
+    void store_row(int wide, const float *levels, int width, void *background, float *peaks)
+    int follow_row(const float *seen, int width, float band, float band_share, float *levels, int8_t *streaks)
+    void unshadowed_mean(const float *rows, int count, int width, float band, float band_share, float *levels)
+
+
+cdef class Backdrop:
+    cdef View view
+    cdef readonly object levels, pixels
+    cdef float[:, ::1] _levels, _peaks
+    cdef int8_t[:, ::1] _streaks
+    cdef void store(self, int y) noexcept nogil
+
+
+cdef class Views:
+    cdef View *views
+    cdef readonly int count
+    cdef readonly tuple backdrops
+    cdef list _frames

@@ -1,0 +1,34 @@
+from collections.abc import Iterable, Sequence
+
+from numpy.typing import DTypeLike
+
+from edge.frames import Array, Frame
+
+class Backdrop:
+    """A scene without its drops. Levels are inverted where drops are bright, and negative where masked."""
+
+    levels: Array
+    pixels: Array
+
+    def __init__(self, levels: Array, dtype: DTypeLike, bright: bool, unlit: float) -> None: ...
+    def set_shadow(self, depth: float, curve: Sequence[float], least_contrast: float) -> None:
+        """Set, for views made from now on, a full shadow's contrast, its cubic, and the gate's threshold."""
+
+    def settle(self, views: Views) -> None:
+        """Replace the levels with those of the views, less their drops."""
+
+    def follow(self, views: Views, turns: Array, period: int) -> int:
+        """Update one band of `period` from each of its views whose turn is not negative.
+
+        Returns how many more pixels were far brighter than the background than far darker.
+        """
+
+class Views:
+    """Grey frames, each against its background."""
+
+    count: int
+    backdrops: tuple[Backdrop, ...]
+
+    def __init__(self, frames: Iterable[Frame], backdrops: Iterable[Backdrop]) -> None: ...
+    def exposures(self) -> Array:
+        """For each frame: gain, noise in levels, and the background's misfit as a share of a full shadow."""

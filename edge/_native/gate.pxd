@@ -1,0 +1,13 @@
+from edge._native.backdrop cimport View
+
+cdef struct Blob:
+    # Pixels; right and bottom are one past the end.
+    int left, top, right, bottom
+    int parent, cells
+
+cdef enum:
+    MAX_BLOBS = 4096
+    # Parts that merge further down count until the scan ends.
+    MAX_PARTS = 4 * MAX_BLOBS
+
+cdef int find_blobs(const View *view, Blob *blobs) noexcept nogil

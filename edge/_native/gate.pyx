@@ -1,0 +1,102 @@
+"""Finds the places where a frame is darker than its background.
+
+Only even rows are read: a drop of 3 px cannot hide between them.
+"""
+
+from libc.stdint cimport uint32_t, uint64_t
+
+from edge._native.backdrop cimport CHUNK, Views, scan_row
+
+import numpy as np
+
+cdef extern from *:
+    int __builtin_ctzll(unsigned long long) nogil
+
+cdef enum:
+    # For the widest frame, 16384 px.
+    MAX_CHUNKS = 256
+    MAX_RUNS = 4097
+
+cdef struct Run:
+    int left, right, blob
+
+
+cdef inline int root(Blob *blobs, int index) noexcept nogil:
+    while blobs[index].parent != index:
+        blobs[index].parent = blobs[blobs[index].parent].parent
+        index = blobs[index].parent
+    return index
+
+
+cdef inline void absorb(Blob *blob, const Blob *part) noexcept nogil:
+    blob.left, blob.top = min(blob.left, part.left), min(blob.top, part.top)
+    blob.right, blob.bottom = max(blob.right, part.right), max(blob.bottom, part.bottom)
+    blob.cells += part.cells
+
+
+cdef int runs_of(const uint32_t *bits, int chunks, Run *runs) noexcept nogil:
+    cdef int count = 0, chunk, start, length, left
+    cdef uint64_t word
+    for chunk in range(chunks):
+        word = bits[chunk]
+        while word:
+            start = __builtin_ctzll(word)
+            length = __builtin_ctzll(~(word >> start))
+            word &= ~((<uint64_t>1 << (start + length)) - 1)
+            left = chunk * CHUNK + 2 * start
+            if count and runs[count - 1].right == left:
+                runs[count - 1].right = left + 2 * length
+            else:
+                runs[count] = Run(left, left + 2 * length, -1)
+                count += 1
+    return count
+
+
+cdef int find_blobs(const View *view, Blob *blobs) noexcept nogil:
+    """Fills `blobs`, which holds MAX_PARTS. Returns their number, or -1 past MAX_BLOBS."""
+    cdef uint32_t bits[MAX_CHUNKS]
+    cdef Run rows[2][MAX_RUNS]
+    cdef Run *above = rows[0]
+    cdef Run *runs = rows[1]
+    cdef Run *run
+    cdef int parts = 0, above_count = 0, count, y, index, first, other, touching
+    cdef Blob part
+    for y in range(0, view.height, 2):
+        count = runs_of(bits, (view.width + CHUNK - 1) // CHUNK, runs) if scan_row(view, y, bits) else 0
+        first = 0
+        for index in range(count):
+            run = &runs[index]
+            while first < above_count and above[first].right < run.left:
+                first += 1
+            touching = first
+            while touching < above_count and above[touching].left <= run.right:
+                other = root(blobs, above[touching].blob)
+                if run.blob < 0:
+                    run.blob = other
+                elif other != run.blob:
+                    absorb(&blobs[run.blob], &blobs[other])
+                    blobs[other].parent = run.blob
+                touching += 1
+            part = Blob(run.left, y, run.right, y + 1, parts, (run.right - run.left) // 2)
+            if run.blob >= 0:
+                absorb(&blobs[run.blob], &part)
+            elif parts == MAX_PARTS:
+                return -1
+            else:
+                blobs[parts], run.blob = part, parts
+                parts += 1
+        above, runs, above_count = runs, above, count
+    count = 0
+    for index in range(parts):
+        if blobs[index].parent == index:
+            blobs[count] = blobs[index]
+            count += 1
+    return count if count <= MAX_BLOBS else -1
+
+
+def changed_boxes(Views views, int index):
+    if not 0 <= index < views.count:
+        raise IndexError(index)
+    cdef int[:, ::1] blobs = np.empty((MAX_PARTS, sizeof(Blob) // sizeof(int)), np.intc)
+    cdef int count = find_blobs(&views.views[index], <Blob *>&blobs[0, 0])
+    return None if count < 0 else np.array(blobs)[:count, :4]

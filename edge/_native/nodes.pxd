@@ -1,0 +1,57 @@
+"""The tracker's frames: their drops, and a grid for finding those near a point."""
+
+from libc.stdint cimport int64_t
+
+cdef enum:
+    MAX_NODES = 4096
+    GRID = 32
+
+cdef struct Node:
+    float x, y, log_diameter, blur
+    float place_variance, size_variance, size_density
+    # The smoothed velocity over the links that lead here, and how many those are.
+    float vx, vy
+    int links
+    Node *next
+    Node *next_in_cell
+    int64_t track
+    # `proven`: part of a run of three. `counted`: the droplet has been counted, here or earlier.
+    bint accepted, proven, counted
+
+cdef struct Slot:
+    int64_t number
+    int count, cells_a_side
+    float cells_per_x, cells_per_y
+    Node *cells[GRID * GRID]
+    Node nodes[MAX_NODES]
+
+
+cdef inline int cell_of(const Slot *slot, float scaled) noexcept nogil:
+    return <int>min(max(scaled, 0), slot.cells_a_side - 1)
+
+
+cdef inline bint is_free(const Node *node) noexcept nogil:
+    return node.links == 0 and node.next == NULL
+
+
+cdef inline int free_nodes(Slot *slot, Node **found) noexcept nogil:
+    cdef int count = 0, index
+    for index in range(slot.count):
+        found[count] = &slot.nodes[index]
+        count += is_free(found[count])
+    return count
+
+
+cdef inline void index_cells(Slot *slot, float width, float height) noexcept nogil:
+    cdef int index, cell
+    cdef Node *node
+    slot.cells_a_side = 1
+    while slot.cells_a_side < GRID and slot.cells_a_side * slot.cells_a_side < 2 * slot.count:
+        slot.cells_a_side += 1
+    slot.cells_per_x, slot.cells_per_y = slot.cells_a_side / width, slot.cells_a_side / height
+    for index in range(slot.cells_a_side * slot.cells_a_side):
+        slot.cells[index] = NULL
+    for index in range(slot.count):
+        node = &slot.nodes[index]
+        cell = cell_of(slot, node.y * slot.cells_per_y) * slot.cells_a_side + cell_of(slot, node.x * slot.cells_per_x)
+        node.next_in_cell, slot.cells[cell] = slot.cells[cell], node

@@ -1,0 +1,216 @@
+"""Cuts the patches that the droplet network looks at, and reads its answers."""
+
+from libc.math cimport ceilf, expf, floorf, hypotf, logf, sqrtf
+from libc.string cimport memset
+
+from edge._native.backdrop cimport LANES, View, Views, read_inside
+from edge._native.gate cimport MAX_BLOBS, MAX_PARTS, Blob, find_blobs
+from edge._native.sighting cimport (
+    LARGEST_EXTENT, PATCH_CELLS, PATCH_FLOATS, PATCH_SIDE, Sighting, patch_centre, patch_side,
+)
+from edge._native.spots cimport MAX_SPOTS, bin_lines, relative_noise, scratch_floats, spots_in_blob
+
+import enum
+
+import numpy as np
+
+Column = enum.IntEnum(
+    "Column", "FRAME X Y EXTENT PEAK SCORE DIAMETER BLUR SMEAR DOUBT FULL FULL_DOUBT BOW BOW_DOUBT SETTLED", start=0
+)
+ANSWERS = (
+    "logit", "x", "y", "log_extent", "log_diameter", "log_blur", "smear", "log_doubt",
+    "partner_logit", "partner_x", "partner_y", "partner_log_extent", "full", "log_full_doubt", "bow", "log_bow_doubt",
+)
+cdef float UNRESOLVED = 0.06
+SIDE, FLOATS, MOST_PLACES, UNRESOLVED_BLUR = PATCH_SIDE, PATCH_FLOATS, MAX_BLOBS, UNRESOLVED
+
+cdef struct Guess:
+    float logit, x, y, log_extent
+
+cdef struct Answer:
+    Guess drop
+    float log_diameter, log_blur, smear, log_doubt
+    Guess partner
+    float full, log_full_doubt, bow, log_bow_doubt
+
+cdef enum:
+    COLUMNS = 15
+    WIDEST_WINDOW = 2 * LARGEST_EXTENT + 2 * 16
+    WINDOW_FLOATS = WIDEST_WINDOW * (WIDEST_WINDOW + 16)
+
+
+cdef void cut_patch(const View *view, const Sighting *spot, float *scratch, float *patch) noexcept nogil:
+    cdef float side = patch_side(min(spot.extent, <float>LARGEST_EXTENT)), cell = side / PATCH_SIDE
+    cdef float x = patch_centre(spot.x, side) + 0.5, y = patch_centre(spot.y, side) + 0.5
+    cdef int left = <int>floorf(x - side / 2), top = <int>floorf(y - side / 2), index
+    cdef int span = PATCH_SIDE if cell == 1 else <int>ceilf(side) + 2, stride = (span + LANES - 1) // LANES * LANES
+    cdef float *window = patch if cell == 1 else scratch
+    cdef int from_x = max(left, 0), from_y = max(top, 0)
+    cdef int width = min(left + stride, view.width) - from_x, height = min(top + span, view.height) - from_y
+    if width < stride or height < span:
+        memset(window, 0, stride * span * sizeof(float))
+    if width > 0 and height > 0:
+        read_inside(view, from_x, from_y, width, height, window + (from_y - top) * stride + from_x - left, stride)
+    if cell != 1:
+        bin_lines(window, stride, span, y - side / 2 - top, cell, window + stride * span)
+        bin_lines(window + stride * span, LANES, LANES, x - side / 2 - left, cell, patch)
+    for index in range(PATCH_CELLS):
+        patch[index] = patch[index] if patch[index] < 2 else 2
+    patch += PATCH_CELLS
+    patch[0], patch[1] = logf(cell), min(10 * relative_noise(view, spot.x, spot.y), 3)
+    patch[2], patch[3], patch[4], patch[5] = x, view.width - x, y, view.height - y
+    for index in range(2, 6):
+        patch[index] = max(1 - 2 * patch[index] / side, 0)
+
+
+cdef inline void prefetch(const View *view, const Blob *blob) noexcept nogil:
+    """Asks for a place's odd rows and background, which the scan did not read."""
+    cdef long y, x = (blob.left + blob.right) // 2 << view.wide
+    for y in range(max(blob.top - 6, 0), min(blob.bottom + 6, blob.top + 32, view.height)):
+        __builtin_prefetch(view.frame + y * view.frame_stride + x)
+        __builtin_prefetch(view.background + y * view.background_stride + x)
+
+
+cdef extern from *:
+    void __builtin_prefetch(const void *) nogil
+
+
+cdef class Cutter:
+    cdef float[::1] scratch
+    cdef int[:, ::1] blobs
+    cdef float[:, ::1] spots, patches
+
+    def __init__(self):
+        self.scratch = np.empty(WINDOW_FLOATS, np.float32)
+        self.blobs = np.empty((MAX_PARTS, sizeof(Blob) // sizeof(int)), np.intc)
+        self.spots = np.empty((2 * MAX_BLOBS + MAX_SPOTS, COLUMNS), np.float32)
+        self.patches = np.empty((2 * MAX_BLOBS + MAX_SPOTS, PATCH_FLOATS), np.float32)
+
+    cdef int cut_frame(self, const View *view, int frame, int first, float *covered) noexcept nogil:
+        """Returns the number of spots after this frame's, which is `first` again if it is overwhelmed."""
+        cdef Blob *blobs = <Blob *>&self.blobs[0, 0]
+        cdef Sighting *spots = <Sighting *>&self.spots[0, 0]
+        cdef int blob_count = find_blobs(view, blobs), count = first, index, spot, found
+        cdef float area = <float>view.width * view.height, boxed = 0
+        covered[0] = 0
+        for index in range(blob_count):
+            covered[0] += 4 * blobs[index].cells / area
+            boxed += (blobs[index].right - blobs[index].left) * (blobs[index].bottom - blobs[index].top)
+        if blob_count < 0 or boxed > 3 * area:
+            covered[0] = 1
+            return first
+        for index in range(blob_count):
+            if index + 1 < blob_count:
+                prefetch(view, &blobs[index + 1])
+            found = spots_in_blob(view, &blobs[index], &self.scratch[0], spots + count)
+            if count + found > first + MAX_BLOBS:
+                covered[0] = 1
+                return first
+            for spot in range(count, count + found):
+                spots[spot].frame = frame
+                cut_patch(view, &spots[spot], &self.scratch[0], &self.patches[spot, 0])
+            count += found
+        return count
+
+    def find(self, Views views, int start, float[::1] covered):
+        if covered.shape[0] != views.count or start < 0:
+            raise ValueError("`covered` must have a place for each view")
+        cdef int frame, count = 0
+        cdef long needed = 0
+        for frame in range(start, views.count):
+            needed = max(needed, scratch_floats(views.views[frame].width, views.views[frame].height))
+        if needed > self.scratch.shape[0]:
+            self.scratch = np.empty(needed, np.float32)
+        frame = start
+        with nogil:
+            while frame < views.count and count <= MAX_BLOBS:
+                count = self.cut_frame(&views.views[frame], frame, count, &covered[frame])
+                frame += 1
+        return np.array(self.spots.base[:count]), self.patches.base[:count], frame
+
+    def cut(self, Views views, const float[:, ::1] spots):
+        cdef Py_ssize_t index, count = spots.shape[0]
+        if spots.shape[1] != COLUMNS:
+            raise ValueError("not a table of sightings")
+        for index in range(count):
+            if not (0 <= spots[index, 0] < views.count and abs(spots[index, 1]) + abs(spots[index, 2]) < 1e6):
+                raise ValueError("a spot lies outside every view")
+        if count > self.patches.shape[0]:
+            self.patches = np.empty((count, PATCH_FLOATS), np.float32)
+        with nogil:
+            for index in range(count):
+                cut_patch(&views.views[<int>spots[index, 0]], <const Sighting *>&spots[index, 0],
+                          &self.scratch[0], &self.patches[index, 0])
+        return self.patches.base[:count]
+
+
+def patch_frames(const float[:, ::1] spots):
+    result = np.empty((spots.shape[0], 3), np.float32)
+    cdef float[:, ::1] out = result
+    cdef const Sighting *spot
+    for index in range(spots.shape[0]):
+        spot = <const Sighting *>&spots[index, 0]
+        out[index, 2] = patch_side(min(spot.extent, <float>LARGEST_EXTENT))
+        out[index, 0], out[index, 1] = patch_centre(spot.x, out[index, 2]), patch_centre(spot.y, out[index, 2])
+    return result
+
+
+cdef bint place(const Sighting *spot, const Guess *guess, float least_score, Sighting *found) noexcept nogil:
+    cdef float side = patch_side(min(spot.extent, <float>LARGEST_EXTENT))
+    memset(found, 0, sizeof(Sighting))
+    found.frame, found.score = spot.frame, 1 / (1 + expf(-guess.logit))
+    if not found.score >= least_score:
+        return False
+    found.x = patch_centre(spot.x, side) + guess.x * side / PATCH_SIDE
+    found.y = patch_centre(spot.y, side) + guess.y * side / PATCH_SIDE
+    found.extent = expf(guess.log_extent) * side / 2
+    return found.extent <= LARGEST_EXTENT and abs(guess.x) + abs(guess.y) < 2 * PATCH_SIDE
+
+
+def read_answers(const float[:, ::1] spots, const float[:, ::1] answers, float least_score, float slack):
+    if (answers.shape[0], answers.shape[1], spots.shape[1]) != (spots.shape[0], len(ANSWERS), COLUMNS):
+        raise ValueError("each spot needs one answer")
+    result = np.empty((2 * spots.shape[0] + 1, COLUMNS), np.float32)
+    cdef float[:, ::1] table = result
+    cdef Sighting *found = <Sighting *>&table[0, 0]
+    cdef const Sighting *spot
+    cdef const Answer *answer
+    cdef Py_ssize_t index
+    cdef float side
+    with nogil:
+        for index in range(spots.shape[0]):
+            spot, answer = <const Sighting *>&spots[index, 0], <const Answer *>&answers[index, 0]
+            # A doubtful drop off the patch's centre still earns a look of its own.
+            if place(spot, &answer.drop, min(least_score, 0.3), found):
+                side = patch_side(min(spot.extent, <float>LARGEST_EXTENT))
+                found.peak = spot.peak
+                found.diameter = expf(answer.log_diameter) * side / 2
+                found.blur = sqrtf(max(expf(2 * answer.log_blur) - UNRESOLVED ** 2, 0)) * found.diameter
+                found.smear = max(answer.smear, 0) * found.diameter
+                found.doubt = expf(answer.log_doubt)
+                found.full, found.full_doubt = answer.full, expf(answer.log_full_doubt)
+                found.bow, found.bow_doubt = answer.bow, expf(answer.log_bow_doubt)
+                found.settled = (hypotf(answer.drop.x, answer.drop.y) < 1.3 * slack
+                                 and abs(logf(patch_side(found.extent) / side)) < 0.22 * slack)
+                if found.score >= least_score or not found.settled:
+                    found += 1
+            found += place(spot, &answer.partner, 0.25, found)
+    return result[:found - <Sighting *>&table[0, 0]]
+
+
+def rank_boxes(const float[:, ::1] sightings):
+    cdef Py_ssize_t index, count = sightings.shape[0]
+    boxes, ranks, frames = np.empty((count, 4), np.float32), np.empty(count, np.float32), np.empty(count, np.int32)
+    cdef float[:, ::1] box = boxes
+    cdef float[::1] rank = ranks
+    cdef int[::1] frame = frames
+    cdef const Sighting *found
+    cdef float reach
+    for index in range(count):
+        found = <const Sighting *>&sightings[index, 0]
+        reach = found.extent / 2 + 0.5
+        box[index, 0], box[index, 1] = found.x - reach, found.y - reach
+        box[index, 2], box[index, 3] = found.x + reach, found.y + reach
+        rank[index] = found.score + found.settled * (1 + 1 / (1 + 10 * found.doubt))
+        frame[index] = <int>found.frame
+    return boxes, ranks, frames

@@ -1,0 +1,27 @@
+from edge._native.backdrop cimport View
+from edge._native.gate cimport Blob
+from edge._native.sighting cimport Sighting
+
+cdef extern from "tile.h" nogil:
+    enum:
+        TILE_PAD
+    ctypedef struct Tile:
+        float *origin
+        long stride
+        int width, height
+    ctypedef struct Moments:
+        float peak, area, x, y, xx, xy, yy
+    Moments half_peak_moments(const Tile *tile)
+    float mirror_excess(const Tile *tile, float centre_x, float centre_y, Tile *excess)
+    void halve(const Tile *tile, Tile *half)
+    void smooth(const Tile *tile, Tile *smoothed)
+    void spot_response(const Tile *tile, Tile *response)
+    int row_maxima(const Tile *tile, int y, float threshold, int *columns)
+    void bin_lines(const float *source, long stride, int length, float start, float cell, float *out)
+
+cdef enum:
+    MAX_SPOTS = 256
+
+cdef long scratch_floats(int width, int height) noexcept nogil
+cdef float relative_noise(const View *view, float x, float y) noexcept nogil
+cdef int spots_in_blob(const View *view, const Blob *blob, float *scratch, Sighting *spots) noexcept nogil

@@ -1,0 +1,118 @@
+"""Says where in a darkened place the network should look: at the whole, and at each spot within it."""
+
+from libc.math cimport hypotf, sqrtf
+from libc.stdint cimport uint8_t, uint16_t
+from libc.string cimport memset
+
+from edge._native.backdrop cimport LANES, read_inside
+from edge._native.sighting cimport LARGEST_EXTENT
+
+cdef enum:
+    MARGIN = 2
+    MAX_MAXIMA = 4097
+    # In a place this small the network itself sees a second drop.
+    SEARCHED_FROM = 18
+
+
+cdef inline long tile_stride(int width) noexcept nogil:
+    return (width + LANES - 1) // LANES * LANES + LANES
+
+
+cdef inline long tile_floats(int width, int height) noexcept nogil:
+    return tile_stride(width) * (height + 2 * TILE_PAD)
+
+
+cdef long scratch_floats(int width, int height) noexcept nogil:
+    """Room for a tile, its mirror excess, and the three smaller tiles of each level of the search."""
+    return 5 * tile_floats(width + 8 * LANES, height + 8 * TILE_PAD)
+
+
+cdef inline Tile blank_tile(float **scratch, int width, int height) noexcept nogil:
+    cdef Tile tile = Tile(scratch[0] + TILE_PAD * tile_stride(width), tile_stride(width), width, height)
+    memset(scratch[0], 0, tile_floats(width, height) * sizeof(float))
+    scratch[0] += tile_floats(width, height)
+    return tile
+
+
+cdef float relative_noise(const View *view, float x, float y) noexcept nogil:
+    """A pixel's noise here, as a share of a full shadow."""
+    cdef int column = min(max(<int>x, 0), view.width - 1)
+    cdef const char *row = view.background + min(max(<int>y, 0), view.height - 1) * view.background_stride
+    cdef float lit = (<const uint16_t *>row)[column] if view.wide else (<const uint8_t *>row)[column]
+    return view.noise * view.curve[0] / (view.gain * max(lit, view.unlit, 1) * view.depth)
+
+
+cdef int add_spot(Sighting *spots, int count, float x, float y, float extent, float strength) noexcept nogil:
+    """Of two spots that are much the same, the stronger stays. `score` holds the strength meanwhile."""
+    cdef int index = 0
+    cdef float smaller
+    while index < count:
+        smaller = min(extent, spots[index].extent)
+        if (max(extent, spots[index].extent) < 2.3 * smaller
+                and hypotf(x - spots[index].x, y - spots[index].y) < 0.45 * smaller + 1):
+            break
+        index += 1
+    if index == MAX_SPOTS or (index < count and spots[index].score >= strength):
+        return count
+    memset(&spots[index], 0, sizeof(Sighting))
+    spots[index].x, spots[index].y, spots[index].extent, spots[index].score = x, y, extent, strength
+    return max(count, index + 1)
+
+
+cdef int search(Tile tile, float *scratch, float least, float noise, int levels, bint as_spots,
+                Sighting *spots, int count) noexcept nogil:
+    """Adds the local maxima of each halving of a tile, or of its spot response."""
+    cdef int columns[MAX_MAXIMA]
+    cdef int scale = 1, y, index
+    cdef Tile half, smoothed, response
+    while scale < 1 << levels and min(tile.width, tile.height) >= 6:
+        scale *= 2
+        half = blank_tile(&scratch, (tile.width + 1) // 2, (tile.height + 1) // 2)
+        halve(&tile, &half)
+        response = smoothed = blank_tile(&scratch, half.width, half.height)
+        smooth(&half, &smoothed)
+        if as_spots:
+            response = blank_tile(&scratch, half.width, half.height)
+            spot_response(&smoothed, &response)
+        for y in range(half.height):
+            for index in range(row_maxima(&response, y, least + 1.5 * noise / scale, columns)):
+                count = add_spot(spots, count, (columns[index] + 0.5) * scale - 0.5, (y + 0.5) * scale - 0.5,
+                                 3.2 * scale, response.origin[y * response.stride + columns[index]])
+        tile = half
+    return count
+
+
+cdef int spots_in_blob(const View *view, const Blob *blob, float *scratch, Sighting *spots) noexcept nogil:
+    """Fills `spots`, which holds MAX_SPOTS, and returns their number."""
+    cdef int left = max(blob.left - MARGIN, 0), top = max(blob.top - MARGIN, 0), count = 0, index, x, y
+    cdef int width = min(blob.right + MARGIN, view.width) - left
+    cdef Tile tile = blank_tile(&scratch, width, min(blob.bottom + MARGIN, view.height) - top), excess
+    # Reading a whole vector and wiping the surplus is quicker than reading pixel by pixel.
+    cdef int read_width = min(max(width, LANES), view.width - left)
+    read_inside(view, left, top, read_width, tile.height, tile.origin, tile.stride)
+    if read_width > width:
+        for y in range(tile.height):
+            memset(tile.origin + y * tile.stride + width, 0, LANES * sizeof(float))
+
+    cdef Moments whole = half_peak_moments(&tile)
+    cdef float noise = relative_noise(view, left + whole.x, top + whole.y)
+    if whole.peak < 2.75 * noise:
+        return 0
+    cdef float mean = (whole.xx + whole.yy) / 2, stretch = hypotf((whole.xx - whole.yy) / 2, whole.xy)
+    cdef float extent = 4 * sqrtf(max(mean + stretch, 0.25))
+    if extent <= LARGEST_EXTENT:
+        count = add_spot(spots, 0, whole.x, whole.y, extent, 1e9)
+        spots[0].peak, spots[0].smear = whole.peak, extent - 4 * sqrtf(max(mean - stretch, 0.25))
+    if max(tile.width, tile.height) >= SEARCHED_FROM:
+        excess = blank_tile(&scratch, tile.width, tile.height)
+        # Half the ellipse's area or less is filled when drops sit apart, even symmetrically.
+        if (mirror_excess(&tile, whole.x, whole.y, &excess) > 0.24 + 3 * noise
+                or whole.area < 11 * sqrtf(max(whole.xx * whole.yy - whole.xy * whole.xy, 0))):
+            count = search(tile, scratch, 0.07, noise, 6, True, spots, count)
+            if count <= 1:
+                count = search(excess, scratch, 0.12, noise, 1, False, spots, count)
+    for index in range(count):
+        spots[index].x += left
+        spots[index].y += top
+        spots[index].score = 0
+    return count

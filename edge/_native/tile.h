@@ -1,0 +1,152 @@
+/* Loops over a tile: a rectangle of blocked light with TILE_PAD zeros on every side, and more on the right,
+   so that each loop may run on to a whole number of lanes. */
+#include "dispatch.h"
+
+#define TILE_PAD 3
+#define EACH_STRIP(tile) \
+    for (long y = 0; y < (tile)->height; y++) for (long x = 0; x < (tile)->width; x += LANES)
+
+typedef struct {
+    float *origin;
+    long stride;
+    int width, height;
+} Tile;
+
+typedef struct {
+    float peak, area, x, y, xx, xy, yy;
+} Moments;
+
+static inline float lane_sum(const float *lanes) {
+    float sum = 0;
+    _Pragma("omp simd reduction(+ : sum)") for (int lane = 0; lane < LANES; lane++) sum += lanes[lane];
+    return sum;
+}
+
+static inline float lane_max(const float *lanes) {
+    float most = 0;
+    _Pragma("omp simd reduction(max : most)") for (int lane = 0; lane < LANES; lane++)
+        most = larger(most, lanes[lane]);
+    return most;
+}
+
+/* The darkest 2x2 mean, and the moments of the region darker than half of that. */
+WIDEST_SIMD static Moments half_peak_moments(const Tile *tile) {
+    const long stride = tile->stride;
+    float peaks[LANES] = {0}, m[LANES] = {0}, mx[LANES] = {0}, my[LANES] = {0};
+    float mxx[LANES] = {0}, mxy[LANES] = {0}, myy[LANES] = {0};
+    EACH_STRIP(tile) {
+        const float *at = tile->origin + y * stride + x;
+        EACH_LANE peaks[lane] =
+            larger(peaks[lane], at[lane] + at[lane + 1] + at[lane + stride] + at[lane + stride + 1]);
+    }
+    const float peak = lane_max(peaks) / 4, slope = 2.5f / larger(peak, 1e-6f);
+    const float middle_x = tile->width / 2, middle_y = tile->height / 2;
+    EACH_STRIP(tile) {
+        const float *at = tile->origin + y * stride + x, left = x - middle_x, v = y - middle_y;
+        EACH_LANE {
+            float inside = clamp(at[lane] * slope - 0.75f, 0, 1), u = left + lane;
+            m[lane] += inside, mx[lane] += inside * u, my[lane] += inside * v;
+            mxx[lane] += inside * u * u, mxy[lane] += inside * u * v, myy[lane] += inside * v * v;
+        }
+    }
+    const float area = larger(lane_sum(m), 1e-6f), x = lane_sum(mx) / area, y = lane_sum(my) / area;
+    return (Moments){peak, area, x + middle_x, y + middle_y, lane_sum(mxx) / area - x * x,
+                     lane_sum(mxy) / area - x * y, lane_sum(myy) / area - y * y};
+}
+
+/* How much darker each pixel is than its mirror image through a centre. One drop, however oval, blurred or
+   smeared, matches its mirror image; a second drop does not. Returns the greatest excess. */
+WIDEST_SIMD static float mirror_excess(const Tile *tile, float centre_x, float centre_y, Tile *excess) {
+    const long stride = tile->stride, twice_x = 2 * centre_x, twice_y = 2 * centre_y;
+    float most[LANES] = {0};
+    EACH_STRIP(tile) {
+        const float *at = tile->origin + y * stride + x;
+        float *out = excess->origin + y * excess->stride + x, mirrored[LANES] = {0};
+        const long row = twice_y - y, column = twice_x - x - (LANES - 1);
+        if (row >= -1 && row < tile->height && column >= -LANES && column < tile->width) {
+            /* A negative column reads the zeros that end the row above. */
+            const float *far = tile->origin + row * stride + column;
+            EACH_LANE mirrored[lane] =
+                larger(larger(far[lane], far[lane + 1]), larger(far[lane + stride], far[lane + stride + 1]));
+        }
+        EACH_LANE {
+            out[lane] = larger(at[lane] - mirrored[LANES - 1 - lane], 0);
+            most[lane] = larger(most[lane], out[lane]);
+        }
+    }
+    return lane_max(most);
+}
+
+WIDEST_SIMD static void halve(const Tile *tile, Tile *half) {
+    const long stride = tile->stride;
+    for (long y = 0; y < half->height; y++) {
+        const float *restrict at = tile->origin + 2 * y * stride;
+        float *restrict out = half->origin + y * half->stride;
+        for (long x = 0, width = half->width; x < width; x++)
+            out[x] = (at[2 * x] + at[2 * x + 1] + at[2 * x + stride] + at[2 * x + stride + 1]) / 4;
+    }
+}
+
+WIDEST_SIMD static void smooth(const Tile *tile, Tile *smoothed) {
+    const long s = tile->stride;
+    EACH_STRIP(tile) {
+        const float *at = tile->origin + y * s + x;
+        float *out = smoothed->origin + y * smoothed->stride + x;
+        EACH_LANE {
+            const float *p = at + lane;
+            out[lane] = (4 * p[0] + 2 * (p[-1] + p[1] + p[-s] + p[s]) + p[-s - 1] + p[-s + 1] + p[s - 1] + p[s + 1]) / 16;
+        }
+    }
+}
+
+/* How much darker each pixel is than its surroundings in the direction where that is least: high on a spot,
+   and nothing along an edge or a streak. */
+WIDEST_SIMD static void spot_response(const Tile *tile, Tile *response) {
+    const long s = 2 * tile->stride;
+    EACH_STRIP(tile) {
+        const float *at = tile->origin + y * tile->stride + x;
+        float *out = response->origin + y * response->stride + x;
+        EACH_LANE {
+            const float *p = at + lane;
+            float across = p[-2] + p[2], down = p[-s] + p[s];
+            float falling = p[-s - 2] + p[s + 2], rising = p[-s + 2] + p[s - 2];
+            float least = p[0] - larger(larger(across, down), larger(falling, rising)) / 2;
+            float most = p[0] - smaller(smaller(across, down), smaller(falling, rising)) / 2;
+            out[lane] = least > 0.3f * most ? least : 0;
+        }
+    }
+}
+
+/* The columns of a row at which it tops `threshold` and its eight neighbours. */
+WIDEST_SIMD static int row_maxima(const Tile *tile, int y, float threshold, int *columns) {
+    const long s = tile->stride;
+    int count = 0;
+    for (long x = 0; x < tile->width; x += LANES) {
+        const float *at = tile->origin + y * s + x;
+        if (lane_max(at) <= threshold) continue;
+        for (int lane = 0; lane < LANES && x + lane < tile->width; lane++) {
+            const float *p = at + lane;
+            float before = larger(larger(p[-s - 1], p[-s]), larger(p[-s + 1], p[-1]));
+            float after = larger(larger(p[s + 1], p[s]), larger(p[s - 1], p[1]));
+            if (p[0] > larger(threshold, before) && p[0] >= after) columns[count++] = x + lane;
+        }
+    }
+    return count;
+}
+
+/* Averages `lines` of `source` into LANES lines, each `cell` thick, from `start`. Light is conserved.
+   The result is transposed, so that doing it twice resamples both ways. */
+WIDEST_SIMD static void bin_lines(const float *source, long stride, int length, float start, float cell,
+                                  float *restrict out) {
+    for (int bin = 0; bin < LANES; bin++) {
+        const float from = start + bin * cell, to = from + cell;
+        for (long x = 0; x < length; x += LANES) {
+            float sum[LANES] = {0};
+            for (long line = from; line < to; line++) {
+                const float weight = (smaller(line + 1, to) - larger(line, from)) / cell;
+                EACH_LANE sum[lane] += weight * source[line * stride + x + lane];
+            }
+            for (int lane = 0; lane < LANES; lane++) out[(x + lane) * LANES + bin] = sum[lane];
+        }
+    }
+}

@@ -1,0 +1,113 @@
+"""Works out what a scene looks like without its drops, from one picture or from several."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from edge._native.backdrop import Backdrop, Views
+from edge.frames import Array, Frame
+
+_CELL_PX = 8
+# Anything wider than this is scenery, such as the nozzle.
+_WIDEST_DROP_PX = 330
+UNLIT_SHARE = 0.15
+
+
+def inverted(levels: Array, frame: Frame, bright: bool) -> Array:
+    """Levels as the kernels take them, with drops always darker than their background."""
+    return np.iinfo(frame.dtype).max - levels if bright else levels
+
+
+def typical_level(levels: Array) -> float:
+    return float(np.percentile(levels[::_CELL_PX, ::_CELL_PX], 75))
+
+
+def make_backdrop(levels: Array, frame: Frame, bright: bool) -> Backdrop:
+    return Backdrop(levels, frame.dtype, bright, UNLIT_SHARE * typical_level(levels))
+
+
+def shrink(picture: Array) -> Array:
+    height, width = picture.shape
+    size = max(width // _CELL_PX, 2), max(height // _CELL_PX, 2)
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+
+
+def _enlarge(cells: Array, like: Array) -> Array:
+    return cv2.resize(cells, like.shape[::-1], interpolation=cv2.INTER_LINEAR)
+
+
+def envelope(cells: Array) -> Array:
+    """A shrunk picture with every shadow that could be a drop filled in."""
+    side = _WIDEST_DROP_PX // _CELL_PX | 1
+    padded = cv2.copyMakeBorder(cells, side, side, side, side, cv2.BORDER_REPLICATE)
+    return cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((side, side), np.uint8))[side:-side, side:-side]
+
+
+def _fill(values: Array, known: Array) -> Array:
+    """Smooth the known values, and bridge the gaps from ever coarser copies."""
+    total, weight = (cv2.GaussianBlur(layer, (0, 0), 1.5) for layer in (values * known, known))
+    if min(values.shape) <= 2:
+        return np.full_like(values, total.sum() / max(weight.sum(), 1e-9))
+    half_weight = cv2.pyrDown(weight)
+    coarse = _enlarge(_fill(cv2.pyrDown(total) / np.maximum(half_weight, 1e-9), half_weight), values)
+    return (total + 0.02 * coarse) / (weight + 0.02)
+
+
+def _noise(picture: Array) -> float:
+    return 1.05 * float(np.median(np.abs(np.diff(picture[::_CELL_PX].astype(np.float32))))) + 0.3
+
+
+def still_levels(frame: Frame, bright: bool) -> Array:
+    """The smooth light behind one picture. Large dark scenery is masked."""
+    cells = inverted(shrink(frame), frame, bright)
+    upper = envelope(cv2.GaussianBlur(cells, (0, 0), 0.7))
+    # A full shadow's size in levels: all the light, or for bright drops the brightest one.
+    full = np.full_like(upper, float((upper - cells).max())) if bright else upper
+    slack = 3 * _noise(frame) / _CELL_PX
+    light = upper
+    for tolerance in (0.12, 0.04, 0.025):
+        shadowed = cv2.dilate(
+            (cells < light - tolerance * full - slack).astype(np.uint8), np.ones((3, 3), np.uint8)
+        )
+        if shadowed.all():
+            break
+        # Relative to the envelope, which follows steep vignetting better than smoothing can.
+        light = cv2.GaussianBlur(upper, (0, 0), 2) + 1
+        light *= _fill(cells / light, 1 - shadowed.astype(np.float32))
+    levels = _enlarge(light, frame)
+    scenery = upper < 2 * UNLIT_SHARE * typical_level(levels)
+    if scenery.any():
+        levels[_enlarge(cv2.dilate(scenery.astype(np.float32), np.ones((5, 5), np.uint8)), frame) > 0.5] = -1
+    return levels
+
+
+def settled_backdrop(frames: Sequence[Frame], bright: bool) -> Backdrop:
+    """The background of a few frames from a fixed camera, dirt and pixel pattern included."""
+    middle = frames[len(frames) // 2]
+    backdrop = make_backdrop(inverted(middle, middle, bright), middle, bright)
+    # Until a drop has been measured, bright drops are known only to be no brighter than the scale allows.
+    backdrop.set_shadow(
+        0.1 * float(middle.mean()) / np.iinfo(middle.dtype).max if bright else 1, (1, 0, 0), 0.2
+    )
+    backdrop.settle(Views(frames, [backdrop] * len(frames)))
+    return backdrop
+
+
+def drops_are_bright(frames: Sequence[Frame]) -> bool:
+    """Whether what stands out is brighter than its surroundings; failing that, whether the scene is dark."""
+    picture = frames[0][::2, ::2]
+    if len(frames) >= 5:
+        stack = np.stack([frame[::4, ::4] for frame in frames[:: len(frames) // 5][:5]]).astype(np.float32)
+        stack /= np.maximum(np.median(stack[:, ::4, ::4], axis=(1, 2), keepdims=True), 4)
+        change = stack - np.sort(stack, axis=0)[2]
+    else:
+        cells = shrink(picture)
+        scale = 255 / max(float(cells.max()), 1)
+        change = picture - _enlarge(
+            cv2.medianBlur(cv2.convertScaleAbs(cells, alpha=scale), 41) / scale, picture
+        )
+    standing_out = change[np.abs(change) > 8 * np.abs(change[..., ::4, ::4]).mean()]
+    if len(standing_out) >= 3:
+        return bool((standing_out**3).sum() > 0)
+    return float(np.median(picture[::4, ::4])) < 40

@@ -1,0 +1,59 @@
+"""Which drops are sized, and over how much depth each size was looked for.
+
+Blur grows with distance from the focal plane, and a large drop can be sized through more of it. So each
+size class has its own blur limit, and sees its own share of the spray's depth.
+"""
+
+import numpy as np
+
+from edge.frames import Array
+
+SMALLEST_PX = 3.0
+CLASSES_PER_OCTAVE = 4
+CLASSES = 26
+CLASS_EDGES_PX = SMALLEST_PX * 2 ** (np.arange(CLASSES + 1) / CLASSES_PER_OCTAVE)
+_CLASS_PX = np.sqrt(CLASS_EDGES_PX[:-1] * CLASS_EDGES_PX[1:])
+
+# Up to half its diameter of blur, a drop keeps a core of full shadow. The rest allows for the lens.
+BLUR_LIMITS_PX = np.hypot(0.5 * _CLASS_PX, 1.6)
+# How far a drop's centre must be from the border and the mask.
+CLEARANCES_PX = np.ceil(0.55 * CLASS_EDGES_PX[1:] + 1.5).astype(int)
+
+# Depths are relative to that of drops of about 12 px.
+_REFERENCE_CLASS = 8
+# Blur is measured in cells that grow with the drop, so classes much larger have little say on a small limit.
+_STEPS_UP = np.arange(CLASSES) - np.arange(CLASSES - 1)[:, None]
+_SAY = np.select([_STEPS_UP < 1, _STEPS_UP <= 6], [0, 1], 0.02)
+_PRIOR_DROPS = 10
+_COLLAPSED = 0.45
+
+
+def size_class(diameter_px: Array) -> Array:
+    return CLASS_EDGES_PX[1:-1].searchsorted(diameter_px, side="right")
+
+
+def blur_class(blur_px: Array) -> Array:
+    """The smallest size class that is in focus with this blur."""
+    return BLUR_LIMITS_PX.searchsorted(blur_px)
+
+
+def seen_depths(counts: Array) -> tuple[Array, Array]:
+    """The relative depth that each size class sees, and whether it sees enough to be measured.
+
+    `counts` is (..., size class, blur class). How much more depth one limit takes in than the one below is
+    read from the drops large enough to be accepted under both (Lynden-Bell's estimator for truncated
+    samples). That holds for a thin sheet, a deep cloud or anything between, with no depth calibration.
+    """
+    within = np.einsum("jc,...cb->...jb", _SAY, counts).cumsum(axis=-1)
+    steps = np.arange(CLASSES - 1)
+    inner, outer = within[..., steps, steps], within[..., steps, steps + 1]
+    ratios = np.ones((*counts.shape[:-2], CLASSES))
+    expected = np.full(counts.shape[:-2], 0.9)
+    for step in steps:
+        # Where drops are few, the trend of the smaller classes carries on.
+        ratios[..., step] = (inner[..., step] + _PRIOR_DROPS * expected) / (outer[..., step] + _PRIOR_DROPS)
+        expected = np.maximum(ratios[..., step], 2 ** (-1 / CLASSES_PER_OCTAVE))
+    downward = ratios[..., ::-1]
+    depths = np.maximum(downward, _COLLAPSED).cumprod(axis=-1)[..., ::-1]
+    measurable = np.minimum.accumulate(downward, axis=-1)[..., ::-1] > _COLLAPSED
+    return depths / depths[..., _REFERENCE_CLASS, None], measurable

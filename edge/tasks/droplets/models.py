@@ -1,0 +1,42 @@
+"""Opens the droplet network, and the whole-frame detector where `--model` names one."""
+
+from typing import TYPE_CHECKING
+
+from edge._native.patches import ANSWERS, FLOATS
+from edge.engines.base import Engine
+from edge.engines.factory import open_engine, read_metadata
+from edge.errors import InputError
+from edge.frames import Array, Footage
+from edge.settings import TaskSettings
+from edge.tasks.droplets.network import MODEL_METADATA, SHIPPED_MODEL
+
+if TYPE_CHECKING:
+    from edge.tasks.detector.detector import Detector
+
+MAX_BATCH = 4096
+
+
+def _simulated_patches() -> list[Array]:
+    from edge.tasks.droplets.samples import sample_patches
+
+    return sample_patches(None)
+
+
+def open_models(settings: TaskSettings, footage: Footage, threads: int) -> tuple[Engine, "Detector | None"]:
+    path = settings.model or SHIPPED_MODEL
+    metadata = read_metadata(path) if settings.model else MODEL_METADATA
+    if metadata.get("edge_kind") != MODEL_METADATA["edge_kind"]:
+        from edge.tasks.detector.detector import Detector
+
+        detector = Detector(settings, threads, footage)
+        # Beside a detector, sizing is too little work to be worth a GPU call.
+        return open_engine(SHIPPED_MODEL, "onnxruntime"), detector
+    if settings.layout or settings.tiled:
+        raise InputError("--layout and --tiled describe a whole-frame detector; give one with --model")
+    if metadata.get("edge_version") != MODEL_METADATA["edge_version"]:
+        raise InputError(f"{path}: this droplet network is of a later version; upgrade edge")
+    engine = open_engine(path, settings.backend, settings.precision, 1, MAX_BATCH, _simulated_patches)
+    if [spec.shape[1:] for spec in (*engine.inputs, *engine.outputs)] != [(FLOATS,), (len(ANSWERS),)]:
+        engine.close()
+        raise InputError(f"{path}: a droplet network takes {FLOATS} values and gives {len(ANSWERS)}")
+    return engine, None

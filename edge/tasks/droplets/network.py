@@ -1,0 +1,39 @@
+"""Asks the network about each spot, and again wherever it points to a drop off the patch's centre."""
+
+from pathlib import Path
+
+import numpy as np
+
+from edge._native.backdrop import Views
+from edge._native.nms import nms
+from edge._native.patches import Column, Cutter, rank_boxes, read_answers
+from edge.engines.base import Engine
+from edge.frames import Array
+
+SHIPPED_MODEL = Path(__file__).parents[2] / "models" / "droplets.onnx"
+# The version is that of the patch's layout and the answers' meaning.
+MODEL_METADATA = {"edge_kind": "droplet_patches", "edge_version": "1"}
+DEFAULT_MIN_SCORE = 0.5
+
+# How far off centre a drop may be at each look and still be measured. The last look takes what it can get.
+_SLACK_BY_LOOK = (1.0, 1.3, 2.2)
+_SAME_DROP_IOU = 0.5
+
+
+def look(
+    engine: Engine, cutter: Cutter, views: Views, spots: Array, patches: Array, min_score: float
+) -> Array:
+    """The drops at these spots, sorted by frame."""
+    drops = spots[:0]
+    for number, slack in enumerate(_SLACK_BY_LOOK):
+        if not len(spots):
+            break
+        if number:
+            patches = cutter.cut(views, spots)
+        found = np.concatenate([drops, read_answers(spots, engine.run(patches)[0], min_score, slack)])
+        boxes, ranks, frames = rank_boxes(found)
+        found = found.take(nms(boxes, ranks, _SAME_DROP_IOU, frames), axis=0)
+        # NMS gives the best first, and settled drops outrank all others.
+        settled = np.count_nonzero(found[:, Column.SETTLED])
+        drops, spots = found[:settled], found[settled:]
+    return drops.take(drops[:, Column.FRAME].astype(np.int16).argsort(kind="stable"), axis=0)

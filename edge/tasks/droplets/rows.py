@@ -1,0 +1,101 @@
+"""Decides which drops count, links them, and lays them out as the task's table."""
+
+import numpy as np
+
+from edge._native.link import COUNTS, ENDS, Tracker
+from edge._native.patches import Column
+from edge.calibration import Calibration
+from edge.frames import Array, Batch, Detections
+from edge.tasks.droplets import focus
+from edge.tasks.droplets.spectra import Scales
+
+# A track slower than this, in pixels a frame, is something stuck to the window.
+_STUCK_PX = 0.15
+
+
+class RowMaker:
+    """Holds rows back for as long as the tracker holds their frames."""
+
+    def __init__(self, tracker: Tracker | None, scales: Scales, calibration: Calibration | None) -> None:
+        self.tracker = tracker
+        self._lens = calibration if calibration and calibration.lens else None
+        self._um_per_px = np.float32(scales.um_per_px or np.nan)
+        self._m_s_per_px = self._um_per_px * np.float32(1e-6 / (scales.step_s or np.nan))
+        self._numbers = self._t_ns = np.empty(0, np.int64)
+        self._held: dict[str, Array] = {}
+
+    def add(self, batch: Batch, drops: Array, per_area: Array, last: bool = False) -> Detections:
+        fresh = self._judge(batch, drops, per_area)
+        rows = (
+            {name: np.concatenate([self._held[name], column]) for name, column in fresh.items()}
+            if self._held
+            else fresh
+        )
+        numbers, t_ns = (
+            np.concatenate([self._numbers, batch.numbers]),
+            np.concatenate([self._t_ns, batch.t_ns]),
+        )
+        if self.tracker:
+            frames, track, velocity, flags = self.tracker.link(
+                np.ascontiguousarray(batch.numbers), drops, fresh["accepted"], last
+            )
+        else:
+            frames, track, velocity = (
+                len(numbers),
+                np.full(len(drops), -1),
+                np.full((len(drops), 2), np.nan, np.float32),
+            )
+            flags = COUNTS * fresh["accepted"] + ENDS
+        self._held = {name: column[len(track) :] for name, column in rows.items()}
+        self._numbers, self._t_ns = numbers[frames:], t_ns[frames:]
+        rows = {name: column[: len(track)] for name, column in rows.items()}
+        step_px = np.hypot(*velocity.T)
+        rows.update(
+            track=track,
+            vx_px=velocity[:, 0],
+            vy_px=velocity[:, 1],
+            step_px=step_px,
+            counts=flags & COUNTS,
+            ends=flags >= ENDS,
+        )
+        stuck = step_px < _STUCK_PX
+        if stuck.any():
+            rows = {name: column[~stuck] for name, column in rows.items()}
+        rows.update(
+            diameter_um=rows["true_px"] * self._um_per_px, speed_m_s=rows["step_px"] * self._m_s_per_px
+        )
+        public = (
+            "frame",
+            "x_px",
+            "y_px",
+            "diameter_px",
+            "diameter_um",
+            "score",
+            "in_focus",
+            "track",
+            "speed_m_s",
+        )
+        return Detections(numbers[:frames], t_ns[:frames], {name: rows.pop(name) for name in public}, rows)
+
+    def _judge(self, batch: Batch, drops: Array, per_area: Array) -> dict[str, Array]:
+        """Also moves `drops` to where a perfect lens would put them, since tracks are straight there."""
+        names = ("x_px", "y_px", "diameter_px", "score", "blur_px", "smear_px")
+        picked = drops.T[[Column.X, Column.Y, Column.DIAMETER, Column.SCORE, Column.BLUR, Column.SMEAR]]
+        rows = dict(zip(names, np.ascontiguousarray(picked), strict=True))
+        true_px = rows["diameter_px"]
+        if self._lens:
+            drops[:, Column.X], drops[:, Column.Y], scale = self._lens.undistort(rows["x_px"], rows["y_px"])
+            true_px = (true_px * scale).astype(np.float32)
+        in_focus = rows["blur_px"] <= focus.BLUR_LIMITS_PX[focus.size_class(true_px)]
+        accepted = (
+            in_focus & (per_area > 0) & (true_px >= focus.SMALLEST_PX) & (true_px < focus.CLASS_EDGES_PX[-1])
+        )
+        frame = batch.numbers[drops[:, Column.FRAME].astype(np.intp)]
+        return {
+            **rows,
+            "frame": frame,
+            "true_px": true_px,
+            "per_area": per_area,
+            "in_focus": in_focus.view(np.uint8),
+            "accepted": accepted.view(np.uint8),
+        }

@@ -1,0 +1,82 @@
+"""One rig under one light: its background, its shadow level and its usable area."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edge.frames import Array, Frame
+from edge.tasks.droplets import background
+from edge.tasks.droplets.region import Clearance, Crop
+from edge.tasks.droplets.shadow import ShadowLearner
+
+# Fewer frames than this cannot tell drops from background.
+FEWEST_FRAMES = 5
+MOST_FRAMES = 12
+
+_CLIPPED_SHARE = 0.03
+_FOULED_SHARE = 0.03
+
+
+@dataclass(frozen=True)
+class Known:
+    """What the user or the file has said of the rig; None is left to be learned."""
+
+    bright: bool | None
+    gamma: float | None
+    # True where nothing is to be measured, at the full frame's size.
+    mask: Array | None
+
+
+class Sight:
+    """From one frame the background is a smooth guess. From several it is exact, and can be followed."""
+
+    def __init__(self, frames: Sequence[Frame], crop: Crop, known: Known, bright: bool | None = None) -> None:
+        self.crop, self.known = crop, known
+        bright = known.bright if bright is None else bright
+        self.bright = background.drops_are_bright(frames) if bright is None else bright
+        self._learn_background(frames)
+        level = background.inverted(np.array(self.level), frames[0], self.bright)
+        white = np.iinfo(frames[0].dtype).max
+        self.learner = ShadowLearner(float(level), white if self.bright else 0, known.gamma)
+        self.learner.shadow.apply(self.backdrop)
+
+    def _learn_background(self, frames: Sequence[Frame]) -> None:
+        if len(frames) < FEWEST_FRAMES:
+            levels = background.still_levels(frames[0], self.bright)
+        else:
+            spread = [
+                frames[index]
+                for index in np.linspace(0, len(frames) - 1, min(len(frames), MOST_FRAMES), dtype=int)
+            ]
+            levels = background.settled_backdrop(spread, self.bright).levels
+        self.level = background.typical_level(levels)
+        if self.known.mask is not None:
+            levels[self.crop.of(self.known.mask)] = -1
+        self.backdrop = background.make_backdrop(levels, frames[0], self.bright)
+        unlit = (levels <= background.UNLIT_SHARE * self.level).view(np.uint8)
+        # Specks of dirt hide too little to matter, but would bar large drops from much of the view.
+        scenery = (
+            cv2.morphologyEx(unlit, cv2.MORPH_OPEN, np.ones((15, 15), np.uint8)) if unlit.any() else unlit
+        )
+        self.clearance = Clearance(scenery.view(bool) | (levels < 0))
+
+    def is_clipped(self, frame: Frame, covered: float) -> bool:
+        """Whether the background, or a bright drop, is at the top of the sensor's scale."""
+        sample = frame[::6, ::6][self.backdrop.pixels[::6, ::6] > 0]
+        top = int(sample.max(initial=0))
+        # Sensors fill 8 to 16 bits, from either end of the word.
+        if top < 65472 and (top < 255 or (top + 1) & top):
+            return False
+        return bool(
+            np.mean(sample == top) > (max(0.15 * covered, 3 / len(sample)) if self.bright else _CLIPPED_SHARE)
+        )
+
+    def is_fouled(self) -> bool:
+        """Whether the background has blotches that a clean window would not."""
+        cells = self.backdrop.levels[4::8, 4::8]
+        clean = background.envelope(np.where(cells < 0, np.float32(0), cells))
+        lit = (cells >= 0) & (clean > 0.5 * self.level)
+        blotched = cells < (1 - 0.3 * self.learner.shadow.depth) * clean
+        return bool(np.count_nonzero(blotched & lit) > _FOULED_SHARE * np.count_nonzero(lit))

@@ -1,0 +1,131 @@
+"""From a tally to the flux and spatial spectra, and whether they can be trusted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.frames import Array
+from edge.size_classes import Boundaries, Kind, classify
+from edge.spectrum import Cumulative, Spectrum, build_spectrum
+from edge.tasks.droplets import focus
+from edge.tasks.droplets.measurement import FluxSample, Measurement
+from edge.tasks.droplets.tally import BINS, BINS_PER_CLASS, GROUPS, Sum, Tally
+
+FEWEST_DROPLETS = 500
+
+# With less of the volume tracked than this, the speeds that flux needs would be mostly guessed.
+_LEAST_TRACKED_SHARE = 0.6
+# Student's t at 95%, with GROUPS - 1 degrees of freedom.
+_T_95 = 2.13
+# The 95% bound on the bias of the sizing itself, over simulated optics.
+SIZE_MARGIN = 0.012
+
+
+@dataclass(frozen=True)
+class Scales:
+    um_per_px: float | None
+    # The time over which a step is made: a frame's, or a double frame's delay.
+    step_s: float | None
+    boundaries: Boundaries | None = None
+
+
+def measure(tally: Tally, scales: Scales) -> Measurement:
+    total = tally.sums.sum(axis=1)
+    all_blurs = tally.blurs.sum(axis=0)
+    # Row 0 is the whole sample; each further row leaves one group out.
+    depths, measurable = focus.seen_depths(
+        np.concatenate([all_blurs[None], all_blurs - tally.blurs]).clip(min=0)
+    )
+    first_class = int(measurable[0].argmax())
+    in_range = np.repeat(measurable[0], BINS_PER_CLASS) & (total[Sum.NUMBER] > 0)
+    range_px = focus.CLASS_EDGES_PX[[first_class, max(tally.size_classes, first_class + 1)]]
+    if not in_range.any():
+        return Measurement(None, None, _reasons(tally, scales, None, range_px))
+    volumes = np.concatenate([total[Sum.VOLUME, None], total[Sum.VOLUME] - tally.sums[Sum.VOLUME]])
+    volumes = (volumes / np.repeat(depths, BINS_PER_CLASS, axis=1))[:, in_range]
+    diameter_px = np.cbrt(total[Sum.VOLUME, in_range] / total[Sum.NUMBER, in_range])
+    reasons = _reasons(tally, scales, Cumulative(diameter_px, volumes[0]), range_px)
+    if scales.um_per_px is None:
+        return Measurement(None, None, reasons)
+
+    diameter_um, count = diameter_px * scales.um_per_px, total[Sum.DROPLETS, in_range]
+    smallest_um, largest_um = (range_px * scales.um_per_px).tolist()
+
+    def spectrum(kind: Kind, volumes: Array) -> Spectrum | None:
+        margin = _median_share_margin(volumes)
+        built = build_spectrum(
+            diameter_um, volumes[0] / diameter_um**3, (smallest_um, largest_um), count, margin, SIZE_MARGIN
+        )
+        return built and classify(built, kind, scales.boundaries)
+
+    spatial = spectrum("spatial", volumes)
+    if (
+        total[Sum.TRACKED_VOLUME].sum() < _LEAST_TRACKED_SHARE * total[Sum.VOLUME].sum()
+        or not total[Sum.SPEED].any()
+    ):
+        return Measurement(None, spatial, reasons)
+    # A sighting stands for as much of a crossing as its step is long. Unlike counting tracks, that stays
+    # unbiased when frames are dropped or a track breaks.
+    all_sums = np.concatenate([total[:, None], total[:, None] - tally.sums], axis=1)
+    flux_volumes = volumes * _mean_steps(all_sums[Sum.SPEED], all_sums[Sum.TRACKED_VOLUME])[:, in_range]
+    exposed_s = max(tally.frames - tally.seen["lost"], 1) * (scales.step_s or 1)
+    sample = FluxSample(diameter_um, flux_volumes[0] / diameter_px**3 / exposed_s / scales.um_per_px, count)
+    return Measurement(
+        spectrum("flux", flux_volumes), spatial, reasons, _speed_by_size(total, scales), sample
+    )
+
+
+def _mean_steps(speeds: Array, tracked: Array) -> Array:
+    """Each bin's mean step. A bin without tracks takes it from its neighbours."""
+    known = tracked[0] > 0
+    filled = np.interp(np.arange(BINS), np.flatnonzero(known), speeds[0, known] / tracked[0, known])
+    enough = tracked > 1e-6 * tracked[0]
+    return np.where(enough, speeds / np.where(enough, tracked, 1), filled)
+
+
+def _median_share_margin(volumes: Array) -> float:
+    """Jackknifes the volume share under Dv50, which, unlike Dv50 itself, is smooth enough for that."""
+    under = (volumes[0].cumsum() - volumes[0] / 2 < volumes[0].sum() / 2).astype(float)
+    shares = volumes[1:] @ under / np.maximum(volumes[1:].sum(axis=1), 1e-300)
+    return _T_95 * float(np.sqrt((GROUPS - 1) * shares.var()))
+
+
+def _speed_by_size(total: Array, scales: Scales) -> dict[str, list[float]] | None:
+    if scales.step_s is None or scales.um_per_px is None:
+        return None
+    sums = total.reshape(len(Sum), focus.CLASSES, BINS_PER_CLASS).sum(axis=2)
+    sums = sums[:, sums[Sum.TRACKED_VOLUME] > 0]
+    mean, mean_square = sums[[Sum.SPEED, Sum.SPEED_SQUARED]] / sums[Sum.TRACKED_VOLUME]
+    to_m_s = scales.um_per_px * 1e-6 / scales.step_s
+    return {
+        "diameter_um": (np.cbrt(sums[Sum.VOLUME] / sums[Sum.NUMBER]) * scales.um_per_px).tolist(),
+        "speed_m_s": (mean * to_m_s).tolist(),
+        "sd_m_s": (np.sqrt(np.maximum(mean_square - mean**2, 0)) * to_m_s).tolist(),
+        "droplets": sums[Sum.DROPLETS].round().astype(int).tolist(),
+    }
+
+
+def _reasons(tally: Tally, scales: Scales, by_volume: Cumulative | None, range_px: Array) -> list[str]:
+    seen, frames = tally.seen, max(tally.frames, 1)
+    readable = max(frames - seen["lost"], 1)
+    volume, smeared = tally.sums[[Sum.VOLUME, Sum.SMEARED_VOLUME]].sum(axis=(1, 2))
+    streaky = seen["streaks"] > 0.25 * seen["spots"] + 10
+    faults = {
+        "no_scale": scales.um_per_px is None,
+        "no_spray": not tally.sightings and not streaky and seen["lost"] < frames / 2,
+        "too_few_drops": tally.sightings and tally.droplets < FEWEST_DROPLETS,
+        "too_dense": seen["covered_ppm"] / readable > 0.15e6,
+        "too_fine": by_volume
+        and (
+            by_volume.diameter_at(0.1) < 1.3 * range_px[0] or by_volume.diameter_at(0.5) < 2.3 * range_px[0]
+        ),
+        "too_coarse": seen["oversized"] > 0.01 * tally.sightings + 2
+        or (by_volume and by_volume.diameter_at(0.9) > 0.8 * range_px[1]),
+        "motion_smear": streaky or smeared > 0.5 * volume,
+        "clipping": seen["clipped"] > 0.1 * frames,
+        "lost_focus": not streaky
+        and (range_px[0] > 2 * focus.SMALLEST_PX or seen["in_focus"] < 0.1 * tally.sightings - 3),
+        "fouled_window": seen["fouled"] > 0.1 * frames,
+        "view_lost": seen["lost"] > 0.05 * frames,
+    }
+    return [reason for reason, applies in faults.items() if applies]

@@ -1,0 +1,131 @@
+"""The droplet network: its layers, its loss, and its ONNX form."""
+
+from itertools import pairwise
+
+import onnx
+import torch
+from onnx import TensorProto, helper, numpy_helper
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edge._native.patches import ANSWERS, FLOATS, SIDE
+from edge.tasks.droplets.network import MODEL_METADATA
+from edge.training.droplet_patches import LABELS
+
+# Fully connected, because patches arrive centred and scaled: a convolution would spend its work on an
+# invariance that is not needed.
+HIDDEN = (144, 128, 112, 96)
+
+_PLACE = slice(1, 4)
+# The usual size of each answer, so that the last layer works with numbers near 1.
+_ANSWER_SCALE = (4, 1, 1, 0.3, 0.2, 0.5, 0.2, 1, 4, 2, 2, 0.5, 0.1, 1, 0.05, 1)
+_ANSWER_START = (0, 0, 0, -0.3, -0.4, -1, 0, -3, 0, 0, 0, -0.5, 0, -2, 0, -3)
+
+
+class DropletNetwork(nn.Module):
+    centre: Tensor
+
+    def __init__(self, mean_patch: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("centre", mean_patch)
+        self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise((FLOATS, *HIDDEN, len(ANSWERS))))
+        self._scale, self._start = torch.tensor(_ANSWER_SCALE), torch.tensor(_ANSWER_START)
+
+    def forward(self, patches: Tensor) -> Tensor:
+        values = patches - self.centre
+        for layer in list(self.layers)[:-1]:
+            values = functional.silu(layer(values))
+        return self.layers[-1](values) * self._scale + self._start
+
+    def to_onnx(self) -> onnx.ModelProto:
+        """With the centring and scaling folded into the first and last layers."""
+        state = {name: value.double() for name, value in self.layers.state_dict().items()}
+        last = len(self.layers) - 1
+        state["0.bias"] = state["0.bias"] - state["0.weight"] @ self.centre.double()
+        state[f"{last}.weight"] = state[f"{last}.weight"] * self._scale[:, None]
+        state[f"{last}.bias"] = state[f"{last}.bias"] * self._scale + self._start
+        nodes, values = [], "patches"
+        for index in range(last + 1):
+            summed = "answers" if index == last else f"sum{index}"
+            nodes.append(
+                helper.make_node("Gemm", [values, f"{index}.weight", f"{index}.bias"], [summed], transB=1)
+            )
+            if index < last:
+                values = f"silu{index}"
+                nodes.append(helper.make_node("Sigmoid", [summed], [f"sigmoid{index}"]))
+                nodes.append(helper.make_node("Mul", [summed, f"sigmoid{index}"], [values]))
+        graph = helper.make_graph(
+            nodes,
+            "droplets",
+            [helper.make_tensor_value_info("patches", TensorProto.FLOAT, ["batch", FLOATS])],
+            [helper.make_tensor_value_info("answers", TensorProto.FLOAT, ["batch", len(ANSWERS)])],
+            [numpy_helper.from_array(value.float().numpy(), name) for name, value in state.items()],
+        )
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+        helper.set_model_props(model, MODEL_METADATA)
+        return model
+
+
+def reflect(patches: Tensor, labels: Tensor, turn: int) -> tuple[Tensor, Tensor]:
+    """One of the square's eight symmetries, applied to patches and to their labels."""
+    order = torch.arange(FLOATS)
+    cells, borders = order[: SIDE**2].view(SIDE, SIDE), order[-4:].view(2, 2).clone()
+    drops = labels[:, :-1].reshape(len(labels), 2, -1).clone()
+    for axis in (0, 1):
+        if turn >> axis & 1:
+            cells, borders[axis] = cells.flip(1 - axis), borders[axis].flip(0)
+            drops[..., 1 + axis] *= -1
+    if turn & 4:
+        cells, borders = cells.T, borders.flip(0)
+        drops[..., 1:3] = drops[..., 1:3].flip(-1)
+    order = torch.cat([cells.flatten(), order[SIDE**2 : -4], borders.flatten()])
+    return patches.index_select(1, order), torch.cat([drops.flatten(1), labels[:, -1:]], dim=1)
+
+
+def _keen(error: Tensor, scale: float) -> Tensor:
+    """Keeps pressing on errors that are already small, and is not ruled by hopeless patches."""
+    return torch.log1p(error.abs() / scale) + 0.04 * error.abs() / scale
+
+
+def _gaussian(error: Tensor, log_doubt: Tensor, least: float) -> Tensor:
+    variance = torch.exp(2 * log_doubt) + least**2
+    return 3 * torch.log1p(error**2 / (6 * variance)) + 0.5 * torch.log(variance)
+
+
+def loss(answers: Tensor, labels: Tensor) -> Tensor:
+    best, other, misjudged = labels[:, : len(LABELS)], labels[:, len(LABELS) : -1], labels[:, -1]
+    with torch.no_grad():
+        # Where two drops fit the patch about equally, either may come first.
+        first, second = answers[:, _PLACE], answers[:, 9:12]
+        kept = (first - best[:, _PLACE]).abs() + (second - other[:, _PLACE]).abs()
+        swapped = (first - other[:, _PLACE]).abs() + (second - best[:, _PLACE]).abs()
+        swap = (
+            (other[:, 0] > 0) & (other[:, -1] < 1.5 * best[:, -1] + 0.15) & ((kept - swapped).sum(1) > 0)
+        )[:, None]
+        best, other = torch.where(swap, other, best), torch.where(swap, best, other)
+    said = dict(zip(ANSWERS, answers.T, strict=True))
+    drop, partner = (dict(zip(LABELS, table.T, strict=True)) for table in (best, other))
+    error = {name: said[name] - drop[name] for name in LABELS if name in said}
+    found = functional.binary_cross_entropy_with_logits(said["logit"], drop["present"], reduction="none")
+    parted = functional.binary_cross_entropy_with_logits(
+        said["partner_logit"], partner["present"], reduction="none"
+    )
+    placed = 0.5 * (_keen(error["x"], 0.1) + _keen(error["y"], 0.1) + _keen(error["log_extent"], 0.1))
+    placed_partner = sum(
+        _keen(said[f"partner_{name}"] - partner[name], scale)
+        for name, scale in (("x", 1), ("y", 1), ("log_extent", 0.3))
+    )
+    sized = (
+        1.5 * _keen(error["log_diameter"], 0.015)
+        + 0.7 * _keen(error["log_blur"], 0.05)
+        + 0.3 * _keen(error["smear"], 0.1)
+        + 0.1 * _gaussian(error["log_diameter"].detach(), said["log_doubt"], 0.002)
+    )
+    rig = _gaussian(error["full"], said["log_full_doubt"], 0.004) + _gaussian(
+        error["bow"], said["log_bow_doubt"], 0.004
+    )
+    # Sizes are only taken from centred patches. The rig is learned only where the guess at it was wide,
+    # or the network would learn to answer that the guess is right.
+    centred = 0.15 + 0.85 * (drop["misfit"] < 0.8)
+    per_drop = placed + centred * ((1 - 0.85 * misjudged) * sized + 0.5 * misjudged * rig)
+    return (5 * found + 4 * parted + drop["present"] * per_drop + partner["present"] * placed_partner).mean()
