@@ -14,6 +14,8 @@ from edge.offline.rate import doubt_speed, mean_speed_m_s
 from edge.offline.results import Results
 from edge.settings import TaskSettings
 from edge.spectrum import BINS_PER_OCTAVE
+from edge.tasks.droplets.focus import SMALLEST_PX
+from edge.tasks.droplets.ledger import DropletLedger
 from edge.tasks.droplets.measurement import Measurement
 
 # From 1 to 1024 px.
@@ -26,13 +28,12 @@ class DropletResults(Results):
     measurement: Measurement
 
     def __init__(self, given: Input, settings: TaskSettings, output: Output) -> None:
-        from edge.tasks.droplets.ledger import DropletLedger
-
         super().__init__(given, settings, output)
         self.shelves = [
             Shelf("Accepted: in the spectrum", 24),
             Shelf("Rejected: too blurred to size", 8),
-            Shelf("Rejected: cut by the border, or outside the measurable range", 8),
+            Shelf("Rejected: too small to size", 8),
+            Shelf("Rejected: too near the border or the mask, or too large for the view", 8),
         ]
         self._ledger = DropletLedger()
         self._pixel_count = np.zeros(len(PIXEL_EDGES) - 1, np.int64)
@@ -52,9 +53,11 @@ class DropletResults(Results):
         self._write_droplets(self._ledger.add(detections))
         diameter_px = detections.columns["diameter_px"]
         accepted = detections.details["accepted"] != 0
-        in_focus = detections.columns["in_focus"] != 0
+        blurred = detections.columns["in_focus"] == 0
+        small = ~blurred & (detections.details["true_px"] < SMALLEST_PX)
+        groups = accepted, blurred, small, ~(accepted | blurred | small)
         # By diameter, or the few large drops that hold the volume would never be shown.
-        for shelf, belongs in zip(self.shelves, (accepted, ~in_focus, in_focus & ~accepted), strict=True):
+        for shelf, belongs in zip(self.shelves, groups, strict=True):
             self._offer(shelf, np.flatnonzero(belongs), diameter_px, detections, frames)
         if len(diameter_px) and math.isnan(detections.columns["diameter_um"][0]):
             self._pixel_count += np.histogram(diameter_px[accepted], PIXEL_EDGES)[0]
@@ -80,7 +83,7 @@ class DropletResults(Results):
         }
 
     def _write_droplets(self, columns: dict[str, Array]) -> None:
-        self._write("droplets.csv", columns, columns["frame"])
+        self._write("droplets.csv", columns, columns["first_frame"])
 
     def _pixel_sizes(self) -> dict[str, Any] | None:
         """What can be said without a scale: accepted sightings by diameter, with no weighting."""

@@ -7,12 +7,17 @@ import numpy as np
 
 from edge.offline.droplets import DropletResults
 from edge.size_classes import Boundaries, classify
+from edge.tasks.droplets.fan import merge_fan
 from edge.tasks.droplets.measurement import REASONS
+from edge.tasks.droplets.spectra import FEWEST_DROPLETS
+
+# The few drops past a fan's edge may be too few to track. Up to this share of all drops, they are left out.
+STRAY_SHARE = 0.01
 
 FAN_REASONS = {
     **REASONS,
     "position_missing": "An input could not be measured, so part of the fan is missing.",
-    "position_without_flux": "At some position the drops could not be followed, so its flux is unknown.",
+    "position_without_flux": "A position has no flux: its drops were not followed, or it has no rate.",
 }
 
 
@@ -30,23 +35,31 @@ def fan_widths(position_mm: Sequence[float | None]) -> list[float]:
 def summarise_fan(
     positions: Sequence[DropletResults], complete: bool, boundaries: Boundaries | None
 ) -> dict[str, Any]:
-    from edge.tasks.droplets.fan import merge_fan
-
     measurements = [position.measurement for position in positions]
     widths = fan_widths([position.given.conditions["position_mm"] for position in positions])
-    # A position past the fan's edge is rightly empty.
-    sprayed = [each for each in measurements if "no_spray" not in each.reasons] or measurements
-    reasons = {reason for each in sprayed for reason in each.reasons}
-    if any("too_few_drops" not in each.reasons for each in sprayed):
-        reasons.discard("too_few_drops")
-    if any(each.spatial and not each.flux for each in sprayed):
-        reasons.add("position_without_flux")
+    reasons = {reason for each in measurements for reason in each.reasons} - {"no_spray", "too_few_drops"}
     if not complete:
         reasons.add("position_missing")
+    if _flux_unknown([position.summary for position in positions]):
+        reasons.add("position_without_flux")
     flux = merge_fan(measurements, widths) if reasons <= REASONS.keys() else None
+    # A position near the fan's edge is rightly thin or empty; only the whole must hold enough.
+    if all("no_spray" in each.reasons for each in measurements):
+        reasons.add("no_spray")
+    elif sum(position.summary["droplets"] for position in positions) < FEWEST_DROPLETS:
+        reasons.add("too_few_drops")
     return {
         "flux": flux and classify(flux, "flux", boundaries).to_dict(),
         "valid": flux is not None and not reasons,
         "reasons": [reason for reason in FAN_REASONS if reason in reasons],
         "widths": widths,
     }
+
+
+def _flux_unknown(summaries: list[dict[str, Any]]) -> bool:
+    in_view = [summary["sightings"] / summary["frames"] for summary in summaries]
+    untracked = (summary["spatial"] and not summary["flux"] for summary in summaries)
+    missed = sum(drops for drops, flag in zip(in_view, untracked, strict=True) if flag)
+    # Flows a frame cannot be added to flows a second.
+    mixed_rates = len({summary["fps"] is None for summary in summaries}) > 1
+    return mixed_rates or missed > STRAY_SHARE * sum(in_view)
