@@ -133,9 +133,11 @@ class Control:
     def __init__(self, endpoint: str, timeout_s: float = 1.0) -> None:
         self._endpoint = endpoint
         self._socket: zmq.Socket = zmq.Context.instance().socket(zmq.REQ)
-        self._socket.rcvtimeo = self._socket.sndtimeo = round(timeout_s * 1000)
+        for option in (zmq.RCVTIMEO, zmq.SNDTIMEO):
+            self._socket.setsockopt(option, round(timeout_s * 1000))
         # A request that timed out neither blocks the next nor is delivered late to a restarted daemon.
-        self._socket.req_relaxed = self._socket.req_correlate = self._socket.immediate = True
+        for option in (zmq.REQ_RELAXED, zmq.REQ_CORRELATE, zmq.IMMEDIATE):
+            self._socket.setsockopt(option, 1)
         _connect(self._socket, endpoint)
 
     def set_valve(self, is_open: bool, pipeline: str | None = None) -> None:

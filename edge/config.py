@@ -21,6 +21,7 @@ else:
 SIMULATOR = "simulator"
 MAX_CONFIG_BYTES = 1 << 20
 MAX_SECONDS = 1e9
+MAX_WINDOW_PERIODS = 300
 
 _CAMERA_ADDRESS = re.compile(
     r"\d{1,2}$|/dev/(video|v4l/)|[a-z]\w+://|(v4l2|gst|csi|aravis|genicam):|\w+src\b.*!"
@@ -53,7 +54,14 @@ class HistogramConfig(StrictModel):
     period_s: Annotated[float, Field(ge=0.1, le=3600)] = 1.0
     # The window reaches back until it holds this many droplets, but no further than max_window_s.
     droplets: Annotated[int, Field(ge=1)] = 5000
-    max_window_s: Annotated[float, Field(gt=0, le=3600)] = 30.0
+    max_window_s: Seconds = 30.0
+
+    @model_validator(mode="after")
+    def _few_enough_periods(self) -> "HistogramConfig":
+        # Every period's tally is kept, and added up again for each histogram.
+        if self.max_window_s > MAX_WINDOW_PERIODS * self.period_s:
+            raise ValueError(f"max_window_s may be at most {MAX_WINDOW_PERIODS} times period_s")
+        return self
 
 
 class AlarmConfig(StrictModel):

@@ -17,7 +17,7 @@ from edge.frames import Footage
 from edge.service import link
 from edge.service.capture import Capture, ClockedCapture, UnclockedCapture, make_batch
 from edge.service.loop import MeasuringLoop
-from edge.service.reel import HELD_BYTES, Reel
+from edge.service.reel import Reel
 from edge.service.window import Sizer, SprayWindow
 from edge.settings import TaskSettings
 from edge.sources.base import Recording
@@ -71,7 +71,7 @@ class Player:
 
     def _play(self, recording: Recording, doing: str) -> link.Ended:
         job, config, footage = self._job, self._config, recording.footage
-        with self._primed(recording, config.loop, HELD_BYTES if footage.fps else 0) as (reel, task):
+        with self._primed(recording, config.loop, may_hold=bool(footage.fps)) as (reel, task):
             loop = self._loop(task, footage)
             reel.skip_to(job.next_frame)
             self._tell_faults(recording)
@@ -139,7 +139,7 @@ class Player:
         try:
             with (
                 closing(open_recording(path, self._settings.fps)) as recording,
-                self._primed(recording, loop=False, held_bytes=0) as (reel, task),
+                self._primed(recording, loop=False, may_hold=False) as (reel, task),
             ):
                 loop = self._loop(task, recording.footage, path.name)
                 self._measure(loop, UnclockedCapture(reel, end_ns), math.inf)
@@ -160,10 +160,10 @@ class Player:
             return task.backend
 
     @contextmanager
-    def _primed(self, recording: Recording, loop: bool, held_bytes: int) -> Iterator[tuple[Reel, Task]]:
+    def _primed(self, recording: Recording, loop: bool, may_hold: bool) -> Iterator[tuple[Reel, Task]]:
         with (
             closing(create_task(self._settings, recording.footage)) as task,
-            closing(Reel(recording, loop, self._step, held_bytes)) as reel,
+            closing(Reel(recording, loop, self._step, may_hold)) as reel,
         ):
             task.prime(make_batch(reel.first_frames, 0, time.monotonic_ns(), recording.footage.fps))
             reel.first_frames = []

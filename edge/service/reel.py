@@ -1,6 +1,7 @@
 """A recording's frames by number, round and round if it is looped."""
 
 import math
+import os
 import queue
 import threading
 import time
@@ -14,7 +15,9 @@ from edge.sources.mapped import MappedRecording
 from edge.tasks.base import PRIME_FRAMES
 
 # A clip this small is read once and held, so that it plays at any rate, however slow it is to decode.
-HELD_BYTES = 256 << 20
+_HELD_BYTES = 256 << 20
+# A looped clip that is mapped stays in the page cache anyway, and holding it saves mapping it on every lap.
+_HELD_MAPPED_BYTES = min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2, 8 << 30)
 _AHEAD_BYTES = 48 << 20
 _AHEAD_FRAMES = 256
 
@@ -22,7 +25,7 @@ _AHEAD_FRAMES = 256
 class Reel:
     """Frames come in groups of `step`, two when they are pairs. A read error ends it and is kept."""
 
-    def __init__(self, recording: Recording, loop: bool, step: int, held_bytes: int = HELD_BYTES) -> None:
+    def __init__(self, recording: Recording, loop: bool, step: int, may_hold: bool) -> None:
         self.position = 0
         self.step = step
         self.error: InputError | None = None
@@ -34,17 +37,19 @@ class Reel:
             raise InputError(f"{footage.name}: it holds no {'pair of ' * (step - 1)}frames that can be read")
         frame_bytes = start[0].nbytes
         frames = self._until_error(frames)
-        most_held = held_bytes // frame_bytes
-        hold = (recording.frame_count or math.inf) <= most_held
+        # Formats that need converting give copies, which can be written to.
+        mapped = isinstance(recording, MappedRecording) and not start[0].flags.writeable
+        most_held = (_HELD_MAPPED_BYTES if mapped and loop else _HELD_BYTES) // frame_bytes
+        hold = may_hold and (recording.frame_count or math.inf) <= most_held
         start += islice(
-            frames, most_held if hold else min(PRIME_FRAMES - step, 2 * HELD_BYTES // frame_bytes)
+            frames, most_held if hold else min(PRIME_FRAMES - step, 2 * _HELD_BYTES // frame_bytes)
         )
         self.first_frames = start[:PRIME_FRAMES]
         self._held = start if hold and len(start) <= most_held and not self.error else None
         self._stream = self._laps(chain(iter(start), frames))
         self._closed = threading.Event()
         # Mapping a frame costs less than handing it from one thread to another.
-        if self._held is None and not isinstance(recording, MappedRecording):
+        if self._held is None and not mapped:
             self._stream = self._read_ahead(self._stream, min(_AHEAD_BYTES // frame_bytes + 1, _AHEAD_FRAMES))
 
     @property
@@ -87,10 +92,12 @@ class Reel:
     def _laps(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         if not self._loop:
             yield from frames
-        while self._loop and not self.error:
+        while self._loop:
             # An odd frame left over would put every later pair out of step.
             for group in zip(*[frames] * self.step, strict=False):
                 yield from group
+            if self.error:
+                return
             frames = self._until_error(self._recording.frames())
 
     def _until_error(self, frames: Iterator[Frame]) -> Iterator[Frame]:

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Protocol
 
@@ -13,8 +13,7 @@ from edge.config import HistogramConfig
 from edge.frames import Detections, Footage
 from edge.messages import Fields
 from edge.service.link import Histogram
-from edge.size_classes import Boundaries, Kind, classify
-from edge.spectrum import Spectrum
+from edge.size_classes import Boundaries, reference_boundaries
 from edge.tasks.droplets.measurement import Measurement
 
 # The spray has stopped when the periods since hold under this share of the droplets that they would
@@ -121,14 +120,7 @@ class SprayWindow:
 
     def _describe(self, measurement: Measurement) -> Fields:
         fields = measurement.to_dict()
-        spectra: dict[Kind, Spectrum | None] = {"flux": measurement.flux, "spatial": measurement.spatial}
-        for kind, spectrum in spectra.items():
-            if spectrum:
-                fields[kind]["size_class_ci"] = [
-                    self._class_at(spectrum, kind, end) for end in spectrum.dv50_ci_um
-                ]
+        for kind in ("flux", "spatial"):
+            if fields[kind]:
+                fields[kind]["class_boundaries_um"] = reference_boundaries(kind, self._boundaries)
         return fields
-
-    def _class_at(self, spectrum: Spectrum, kind: Kind, dv50_um: float) -> str | None:
-        scaled = replace(spectrum, dv10_um=spectrum.dv10_um * dv50_um / spectrum.dv50_um, dv50_um=dv50_um)
-        return classify(scaled, kind, self._boundaries).size_class

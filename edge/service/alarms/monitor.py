@@ -49,7 +49,7 @@ class AlarmMonitor:
         # Once flux, always flux: the two kinds differ by more than some limits do.
         if histogram["flux"] and not config.spectrum:
             self._kind = "flux"
-        evidence = {
+        evidence: dict[str, Evidence] = {
             kind: Evidence(kind, histogram[kind], "too_fine" in reasons, "too_coarse" in reasons)
             for kind in ("flux", "spatial")
             if histogram[kind]

@@ -2,18 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 from edge.messages import Fields
 from edge.service.alarms.baseline import Baseline
 from edge.service.alarms.finding import Finding, verdict
 
-# However many drops a window holds, an alarm clears only this far (a log ratio) inside its limit.
-_LEAST_MARGIN = 0.02
+# An interval misses one time in twenty, so a spray that sits on its limit would flap without a dead band.
+_CLASS_DEAD_BAND = 0.02
+_FINES_CLEAR_SHARE = 0.8
+_DRIFT_CLEAR_SHARE = 0.6
 
 
 @dataclass(frozen=True)
 class Evidence:
-    kind: str
+    kind: Literal["flux", "spatial"]
     spectrum: Fields
     # Much of the spray is outside the optics' range, so its true sizes are bounded on one side only.
     may_be_finer: bool
@@ -23,22 +26,31 @@ class Evidence:
     def margins(self) -> tuple[float, float]:
         """How far the true Dv50 may lie below and above the measured one, as log ratios."""
         dv50_um = self.spectrum["dv50_um"]
-        below, above = (
-            max(abs(math.log(end / dv50_um)), _LEAST_MARGIN) for end in self.spectrum["dv50_ci_um"]
-        )
+        below, above = (abs(math.log(end / dv50_um)) for end in self.spectrum["dv50_ci_um"])
         return math.inf if self.may_be_finer else below, math.inf if self.may_be_coarser else above
 
 
 def check_class(evidence: Evidence, band: tuple[str, str]) -> Finding:
-    from edge.size_classes import SIZE_CLASSES
+    # Imported here, so that a supervisor with no band to watch does without numpy.
+    from edge.size_classes import SIZE_CLASSES, classify
+    from edge.spectrum import Spectrum
 
-    finest, coarsest = (SIZE_CLASSES.index(name) for name in evidence.spectrum["size_class_ci"])
-    finest = 0 if evidence.may_be_finer else finest
-    coarsest = len(SIZE_CLASSES) - 1 if evidence.may_be_coarser else coarsest
+    figures = dict(evidence.spectrum)
+    boundaries = {evidence.kind: figures.pop("class_boundaries_um")}
+
+    def rank(log_ratio: float) -> int:
+        scaled = {name: figures[name] * math.exp(log_ratio) for name in ("dv10_um", "dv50_um")}
+        return SIZE_CLASSES.index(
+            classify(Spectrum(**figures | scaled), evidence.kind, boundaries).size_class
+        )
+
+    below, above = evidence.margins
     low, high = sorted(SIZE_CLASSES.index(name) for name in band)
-    size_class, limit = evidence.spectrum["size_class"], [SIZE_CLASSES[low], SIZE_CLASSES[high]]
+    outside = rank(above) < low or rank(-below) > high
+    inside = low <= rank(-below - _CLASS_DEAD_BAND) and rank(above + _CLASS_DEAD_BAND) <= high
+    size_class, limit = figures["size_class"], [SIZE_CLASSES[low], SIZE_CLASSES[high]]
     return Finding(
-        verdict(coarsest < low or finest > high, low <= finest and coarsest <= high),
+        verdict(outside, inside),
         f"The spray is {size_class}; the band is {limit[0]} to {limit[1]}.",
         size_class,
         limit,
@@ -62,7 +74,7 @@ def check_fines(evidence: Evidence, limit_pct: float) -> Finding:
         most = most / seen_share if seen_share > 0 else math.inf
     at_least = "at least " if spectrum["v100_lower_bound"] else ""
     return Finding(
-        verdict(least > limit_pct, most < limit_pct),
+        verdict(least > limit_pct, most < limit_pct and v100_pct < _FINES_CLEAR_SHARE * limit_pct),
         f"V100 is {at_least}{v100_pct:.1f}%; the limit is {limit_pct:g}%.",
         v100_pct,
         limit_pct,
@@ -77,9 +89,10 @@ def check_drift(evidence: Evidence, baseline: Baseline, limit_pct: float) -> Fin
     below, above = evidence.margins
     risen = drift - math.hypot(below, baseline.margin) > high
     fallen = drift + math.hypot(above, baseline.margin) < low
+    inside = low < drift - below and drift + above < high
     drift_pct = 100 * math.expm1(drift)
     return Finding(
-        verdict(risen or fallen, low < drift - below and drift + above < high),
+        verdict(risen or fallen, inside and abs(drift_pct) < _DRIFT_CLEAR_SHARE * limit_pct),
         f"Dv50 is {dv50_um:.0f} µm, {drift_pct:+.0f}% from its baseline of {baseline.dv50_um:.0f} µm.",
         drift_pct,
         limit_pct,

@@ -1,0 +1,117 @@
+import math
+import subprocess
+import time
+from dataclasses import replace
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, build_opener
+
+import numpy as np
+import pytest
+from edge.bench.live import free_port
+from prometheus_client.parser import text_string_to_metric_families
+
+from edge.client import Client
+from edge.sources.scenes import demo_scene
+from edge.sources.simulator import SimulatedRecording
+
+PATIENCE_S = 90
+
+
+class Daemon:
+    """The installed command, with a subscriber that keeps every message."""
+
+    def __init__(self, edge_command, arguments):
+        self.endpoint, self.http = f"tcp://127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
+        self.client = Client(self.endpoint, max_age_s=math.inf)
+        self.messages = []
+        command = [edge_command, "run", *map(str, arguments), "--publish", self.endpoint, "--http", self.http]
+        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+
+    def until(self, topic, condition=lambda fields: True):
+        deadline_s = time.monotonic() + PATIENCE_S
+        while time.monotonic() < deadline_s:
+            if message := self.client.receive(0.5):
+                self.messages.append(message)
+                if message.topic == topic and condition(message.fields):
+                    return message.fields
+            elif self.process.poll() is not None:
+                pytest.fail(f"it exited with {self.process.returncode}: {self.process.stderr.read()}")
+        pytest.fail(f"no such {topic} came; the last was {self.of(topic)[-1:]}")
+
+    def finish(self, stop_signal=None, exit_status=0):
+        """Waits for its end, and gives the last status."""
+        if stop_signal:
+            self.process.send_signal(stop_signal)
+        self.stderr = self.process.communicate(timeout=PATIENCE_S)[1]
+        assert self.process.returncode == exit_status and "Traceback" not in self.stderr, self.stderr
+        while not self.of("status") or self.of("status")[-1]["state"] not in (
+            "stopped",
+            "finished",
+            "failed",
+        ):
+            self.until("status")
+        self.messages += iter(lambda: self.client.receive(0.1), None)
+        return self.of("status")[-1]
+
+    def of(self, topic, pipeline=None):
+        found = (fields for name, fields in self.messages if name == topic)
+        return [fields for fields in found if pipeline in (None, fields["pipeline"])]
+
+    def check_accounts(self, pipeline=None):
+        """Gives the numbers of the frames that were published."""
+        numbers = []
+        for topic in ("detections", "histogram", "alarm"):
+            assert [m["seq"] for m in self.of(topic, pipeline)] == list(range(len(self.of(topic, pipeline))))
+        for message in self.of("detections", pipeline):
+            covered = range(message["first_frame"], message["first_frame"] + message["frames"])
+            assert set(message["frame"]) <= set(covered)
+            numbers += covered
+        statuses = self.of("status", pipeline)
+        assert (np.diff([status["seq"] for status in statuses]) == 1).all()
+        assert all(s["frames_in"] == s["frames_processed"] + s["frames_dropped"] for s in statuses)
+        assert statuses[-1]["frames_processed"] == len(numbers)
+        return numbers
+
+    def get(self, path):
+        try:
+            with build_opener(ProxyHandler({})).open(f"http://{self.http}{path}", timeout=30) as response:
+                return response.status, response.read().decode()
+        except HTTPError as error:
+            with error:
+                return error.code, error.read().decode()
+
+    def metrics(self):
+        families = text_string_to_metric_families(self.get("/metrics")[1])
+        return [sample for family in families for sample in family.samples]
+
+
+@pytest.fixture
+def start(edge_command):
+    daemons = []
+
+    def start(*arguments):
+        daemons.append(Daemon(edge_command, arguments))
+        return daemons[-1]
+
+    yield start
+    for daemon in daemons:
+        daemon.process.kill()
+        daemon.process.communicate()
+        daemon.client.close()
+
+
+@pytest.fixture(scope="session")
+def film():
+    def film(frames, **spray):
+        scene = demo_scene()
+        scene = replace(scene, width=384, height=384, spray=replace(scene.spray, **spray))
+        return np.stack(list(SimulatedRecording(scene, frames).frames()))
+
+    return film
+
+
+@pytest.fixture(scope="session")
+def clip(film, tmp_path_factory):
+    path = tmp_path_factory.mktemp("clip") / "spray.npy"
+    np.save(path, film(1501))
+    return path
