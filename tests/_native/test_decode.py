@@ -33,7 +33,8 @@ def test_rows_without_a_class_are_refused():
 
 def test_every_float16_widens_exactly():
     halves = np.arange(65536, dtype=np.uint16).view(np.float16).reshape(256, 256).T
-    np.testing.assert_array_equal(as_float32(halves), halves.astype(np.float32))
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(as_float32(halves), halves.astype(np.float32))
 
 
 def test_corners():
