@@ -9,7 +9,16 @@ import cv2
 import numpy as np
 
 from edge.frames import Array, Detections, Frame
-from edge.offline.display import SHIFT_BITS, TRACK_COLOUR, Mark, fixed_point, to_display, white_level
+from edge.offline.display import (
+    ACCEPTED_COLOUR,
+    SHIFT_BITS,
+    TRACK_COLOUR,
+    Mark,
+    fixed_point,
+    to_display,
+    to_jpeg,
+    white_level,
+)
 from edge.offline.inputs import Input
 from edge.offline.output import Output
 
@@ -37,8 +46,7 @@ class Annotator:
             rows = range(*np.searchsorted(detections.columns["frame"], [number, number + 1]))
             picture = self._draw(number, frame, [self._mark(detections, row) for row in rows])
             if self._given.recording.footage.stills:
-                jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 92])[1]
-                self._output.stage(f"{FOLDER}/{self._given.source(number)}.jpg").write_bytes(jpeg.tobytes())
+                self._output.stage(f"{FOLDER}/{self._given.source(number)}.jpg").write_bytes(to_jpeg(picture))
             else:
                 self._encode(picture)
 
@@ -60,13 +68,16 @@ class Annotator:
             for track, trail in self._trails.items()
             if number - trail[0] <= TRAIL_PATIENCE_FRAMES
         }
+        # In layers, so that tracks hide no label, and nothing hides an outline or an accepted size.
+        marks = sorted((mark.zoomed(zoom) for mark in marks), key=lambda mark: mark.colour == ACCEPTED_COLOUR)
         for mark in marks:
-            mark = mark.zoomed(zoom)
             if mark.track >= 0:
                 self._extend_trail(picture, number, mark)
-            mark.outline(picture)
+        for mark in marks:
             corner = (mark.x + mark.width / 2 + 4, mark.y - mark.height / 2)
             _write(picture, mark.label, *corner, mark.colour)
+        for mark in marks:
+            mark.outline(picture)
         # 4:2:0 video needs even sides.
         picture = cv2.copyMakeBorder(picture, 0, BANNER_PX + height % 2, 0, width % 2, cv2.BORDER_CONSTANT)
         banner = f"frame {number}   {self._given.source(number)}"

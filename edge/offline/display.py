@@ -58,3 +58,9 @@ def to_display(pixels: Frame, white: float) -> Array:
     """A fresh 8-bit BGR copy."""
     picture = cv2.convertScaleAbs(pixels, alpha=255 / white)
     return picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
+
+
+def to_jpeg(picture: Array) -> bytes:
+    """With colour at full resolution, or thin outlines would fade to grey."""
+    full_colour = cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 90, *full_colour])[1].tobytes()

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from edge.frames import Array, Frame
-from edge.offline.display import Mark, to_display, white_level
+from edge.offline.display import Mark, to_display, to_jpeg, white_level
 
 TILE_PX = 112
 
@@ -23,8 +23,7 @@ class Tile:
 
     @property
     def data_url(self) -> str:
-        jpeg = cv2.imencode(".jpg", self.picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
-        return "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode()
+        return "data:image/jpeg;base64," + base64.b64encode(to_jpeg(self.picture)).decode()
 
 
 class Shelf:

@@ -109,6 +109,13 @@ def test_a_fan_with_a_hole_is_not_merged(analyze, fine, tmp_path):
     assert run.summary["flux"]
 
 
+def test_a_fan_with_an_untracked_position_is_not_merged(analyze, coarse, fine, tmp_path):
+    np.save(tmp_path / "shuffled.npy", np.random.default_rng(0).permutation(coarse.frames))
+    summary = analyze("droplets", fine.path, tmp_path / "shuffled.npy", *fine.options, "--fan").summary
+    assert [recording["flux"] is None for recording in summary["recordings"]] == [False, True]
+    assert summary["fan"]["flux"] is None and "position_without_flux" in summary["fan"]["reasons"]
+
+
 def test_pairs_are_never_shifted_by_an_unreadable_picture(analyze, coarse, tmp_path):
     for number in range(5):
         cv2.imwrite(str(tmp_path / f"{number}.png"), coarse.frames[number])

@@ -49,10 +49,10 @@ def condition_figures(conditions: Entry) -> dict[str, str]:
 
 
 def recording_figures(recording: Entry) -> dict[str, str]:
-    size = f"{recording['width']}×{recording['height']} px"
     figures = {
         **condition_figures(recording["conditions"]),
-        "Frames": f"{recording['frames']:,}, " + (f"the first {size}" if recording["stills"] else size),
+        "Frames": f"{recording['frames']:,}",
+        "Frame size": f"{recording['width']}×{recording['height']} px" + " (the first)" * recording["stills"],
         "Frame rate": recording["fps_note"],
         "Sightings": f"{recording['sightings']:,}",
     }
@@ -70,8 +70,7 @@ def recording_figures(recording: Entry) -> dict[str, str]:
 
 def describe_briefly(summary: Entry) -> Iterator[str]:
     for recording in summary["recordings"]:
-        counted = f"{recording[summary['task']]:,} {summary['task']}"
-        yield f"{recording['source']}: {counted} in {recording['frames']:,} frames"
+        yield f"{recording['source']}: {_count(recording, summary['task'])} in {_count(recording, 'frames')}"
         figures = recording_figures(recording)
         for name in ("Frame rate", "Mean speed", "Median diameter"):
             if name in figures:
@@ -81,6 +80,10 @@ def describe_briefly(summary: Entry) -> Iterator[str]:
     if "fan" in summary:
         yield "Whole fan:"
         yield from _spectra_briefly(summary["fan"])
+
+
+def _count(entry: Entry, things: str) -> str:
+    return f"{entry[things]:,} {things.removesuffix('s') if entry[things] == 1 else things}"
 
 
 def _spectra_briefly(entry: Entry) -> Iterator[str]:
