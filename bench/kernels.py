@@ -29,6 +29,9 @@ Peer = Callable[[], Call]
 
 
 def run(options: Options) -> dict[str, Any]:
+    # Once it has freed a block this large, glibc reuses memory, and peers that allocate a tensor for
+    # every frame stop paying for fresh pages. That is their best case.
+    np.empty(30 << 20, np.uint8)
     rng = np.random.default_rng(0)
     frame = cv2.resize(rng.integers(0, 256, (135, 240, 3), np.uint8), (1920, 1080))
     return {

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -115,7 +116,7 @@ def _dense(table: Array, output: int, size: tuple[int, int], metadata: Metadata)
     readings = []
 
     def add(name: str, has_objectness: bool, typical: bool, cells: Array | None = None) -> None:
-        options = {"transposed": transposed, "has_objectness": has_objectness}
+        options: dict[str, Any] = {"transposed": transposed, "has_objectness": has_objectness}
         decode = partial(decoders.decode_table, output=output, cells=cells, **options)
         if (classes := fields - 4 - has_objectness) > 0:
             readings.append((Head(LAYOUTS[name], decode, classes), typical))
