@@ -53,7 +53,7 @@ _FAULTS = {
 }
 _HARMLESS = {
     "commanded_shut_off": _Case(flow_ratio=0, valve_open=False),
-    "light_fails": _Case(spoil=lambda frame: frame // 64),
+    "light_fails": _Case(spoil=lambda frame: frame * 0),
     "white_out": _Case(spoil=lambda frame: frame | 255),
     "flow_halved": _Case(flow_ratio=0.5),
     "dv50_up_5_pct": _Case(dv50_ratio=1.05),

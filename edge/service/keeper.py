@@ -38,7 +38,7 @@ class Keeper:
         assert self.child
         for report in self.child.inbox.read():
             self.pipeline.handle(report)
-            if isinstance(report, link.Rows | link.Closed):
+            if isinstance(report, link.Rows | link.Opening | link.Idle):
                 self._fruitless_starts = 0
             elif isinstance(report, link.Ended):
                 self._ended = report

@@ -4,7 +4,7 @@ import math
 import socket
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import msgpack
 
@@ -54,6 +54,10 @@ class Progress(NamedTuple):
     stage_ns: dict[str, int]
 
 
+class Idle(NamedTuple):
+    """A watched folder has been looked at."""
+
+
 class Rows(NamedTuple):
     """The detections of consecutive frames, with their columns packed for the wire."""
 
@@ -95,9 +99,9 @@ class Ended(NamedTuple):
     interrupted: bool = False
 
 
-Report = Ready | Progress | Rows | Histogram | Opening | Closed | Notice | Ended
+Report = Ready | Progress | Idle | Rows | Histogram | Opening | Closed | Notice | Ended
 
-_KINDS = {kind.__name__: kind for kind in (Ready, Progress, Rows, Histogram, Opening, Closed, Notice, Ended)}
+_KINDS = {kind.__name__: kind for kind in get_args(Report)}
 _READ_BYTES = 1 << 18
 
 

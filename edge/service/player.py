@@ -118,13 +118,14 @@ class Player:
         return link.Ended(interrupted=self._interrupted)
 
     def _poll(self, watcher: FolderWatcher) -> list[Path]:
-        self._reporter.send(link.Progress({}))
+        complete = []
         try:
-            return watcher.poll()
+            complete = watcher.poll()
         except InputError as error:
             # A share that has dropped out may come back.
             self._tell(str(error), is_error=True)
-            return []
+        self._reporter.send(link.Idle())
+        return complete
 
     def _measure_recording(self, path: Path, end_ns: float) -> None:
         try:

@@ -76,9 +76,9 @@ class SprayWindow:
         if self._recording and fps:
             t_end_ns = self._t_first_ns + round(tally.frames * 1e9 / fps)
         period = _Period(tally, int(tally.frames), int(tally.droplets), self._t_first_ns, t_end_ns)
-        self._slide(period)
-        window = reduce(operator.add, (each.tally for each in self._periods))
-        t_first_ns = self._periods[0].t_first_ns
+        periods = self._slide(period)
+        window = reduce(operator.add, (each.tally for each in periods))
+        t_first_ns = periods[0].t_first_ns
         fields = {
             "window_s": (t_end_ns - t_first_ns) / 1e9,
             "frames": int(window.frames),
@@ -97,26 +97,30 @@ class SprayWindow:
         self._t_first_ns, self._shadow_px2 = None, 0.0
         return Histogram(t_first_ns, fields)
 
-    def _slide(self, newest: _Period) -> None:
-        kept = deque([newest])
-        frames, droplets = newest.frames, newest.droplets
+    def _slide(self, newest: _Period) -> deque[_Period]:
+        """The periods of the window that ends with this one."""
+        config, kept = self._config, deque([newest])
+        frames, droplets, stopped = newest.frames, newest.droplets, False
         for period in reversed(self._periods):
-            expected = period.droplets / period.frames * frames
-            stopped = expected >= _SURELY_EXPECTED and droplets < _STOPPED_SHARE * expected
             # Half a period's grace, since periods are never exactly as long as configured.
-            too_old_s = self._config.max_window_s + self._config.period_s / 2
-            if (
-                droplets >= self._config.droplets
-                or stopped
-                or newest.t_end_ns - period.t_first_ns > too_old_s * 1e9
-            ):
+            too_old = newest.t_end_ns - period.t_first_ns > (config.max_window_s + config.period_s / 2) * 1e9
+            if droplets >= config.droplets or too_old:
+                break
+            expected = period.droplets / period.frames * frames
+            # The last period of a source may be a few frames long, too short to show anything.
+            telling = (
+                expected >= _SURELY_EXPECTED and newest.t_end_ns - period.t_end_ns > config.period_s * 5e8
+            )
+            if stopped := telling and droplets < _STOPPED_SHARE * expected:
                 break
             kept.appendleft(period)
             frames, droplets = frames + period.frames, droplets + period.droplets
         # What came before the first droplet adds nothing but its faults, such as a view that was lost.
         while len(kept) > 1 and not kept[0].droplets:
             kept.popleft()
-        self._periods = kept
+        # The last few drops of a spray that has stopped must not linger as if they were a thin one.
+        self._periods = deque() if stopped else kept
+        return kept
 
     def _describe(self, measurement: Measurement) -> Fields:
         fields = measurement.to_dict()

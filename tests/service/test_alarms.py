@@ -84,8 +84,18 @@ def test_a_stopped_spray_leaves_no_stale_sizes_even_after_it_resumes(strays):
     nozzle.spray(1, rate=strays)
     assert not nozzle.histogram["valid"] and nozzle.histogram["window_s"] == 1
     assert strays or nozzle.histogram["flux"] is None
+    nozzle.spray(1, rate=0)
+    assert nozzle.histogram["flux"] is None
     nozzle.spray(2, dv50_um=200, rate=1000)
     assert nozzle.histogram["flux"]["dv50_um"] == pytest.approx(200, rel=0.15)
+
+
+def test_a_last_few_frames_without_a_new_drop_do_not_empty_the_window():
+    nozzle = Nozzle()
+    nozzle.spray(2)
+    nozzle.tally, numbers = Drops(2, np.empty(0)), 2 * FPS + np.arange(2)
+    nozzle.window.add(Detections(numbers, numbers * 10**9 // FPS, {"diameter_px": np.empty(0)}))
+    assert nozzle.window.close_period().fields["valid"]
 
 
 LIMITS = {"size_class": ("coarse", "very coarse"), "max_v100_pct": 3, "baseline_dv50_um": 400}
@@ -162,6 +172,16 @@ def test_a_shut_off_or_a_lost_view_is_no_blockage():
     assert nozzle.spray(30, rate=0) == []
     nozzle.valve(True)
     assert nozzle.spray(3, rate=0) == [("flow_lost", True)]
+
+
+def test_a_white_out_is_no_blockage_but_a_rig_that_always_clips_can_show_one():
+    nozzle = Nozzle()
+    nozzle.spray(5)
+    assert (
+        nozzle.spray(1, rate=900, reasons=["clipping"]) + nozzle.spray(9, rate=0, reasons=["clipping"]) == []
+    )
+    nozzle.spray(5, reasons=["clipping"])
+    assert nozzle.spray(2, rate=0, reasons=["clipping"]) == [("flow_lost", True)]
 
 
 def test_a_coarser_nozzle_at_the_same_flow_is_no_blockage():

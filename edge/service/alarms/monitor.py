@@ -15,6 +15,7 @@ ALARMS = ("size_class", "fines", "flow_lost", "dv50_drift")
 
 # With these, an empty picture says nothing of the nozzle.
 _BLIND = {"view_lost", "fouled_window", "lost_focus"}
+_CLIPPED_AS_A_RULE = 3
 # Any other reason leaves sizes unknown in both directions.
 _ONE_SIDED = {"too_fine", "too_coarse"}
 
@@ -26,6 +27,7 @@ class AlarmMonitor:
         self._config = config
         self._baselines = load_baselines(config)
         self._flow = FlowCheck()
+        self._clipped_periods = 0
         self._kind: str = config.spectrum or "spatial"
         self._agreeing: Counter[str] = Counter()
 
@@ -33,7 +35,7 @@ class AlarmMonitor:
         """The fields of the alarm messages that this histogram gives rise to."""
         open_share = self.valve.take_open_share(now_s)
         changes = []
-        if _BLIND & set(histogram["reasons"]):
+        if self._is_blind(histogram):
             self._flow.interrupt()
         elif self._config.flow_lost:
             flow = self._flow.check(histogram["period"], open_share, self.valve.is_open is not None)
@@ -43,6 +45,14 @@ class AlarmMonitor:
         if open_share and set(histogram["reasons"]) <= _ONE_SIDED:
             changes += [self._latch(name, finding, hold) for name, finding in self._check_sizes(histogram)]
         return [change for change in changes if change]
+
+    def _is_blind(self, histogram: Fields) -> bool:
+        """Clipping is a white-out when it is new, but some rigs clip all the time and still see drops."""
+        clipping = "clipping" in histogram["reasons"]
+        if histogram["period"]["droplets"]:
+            self._clipped_periods = self._clipped_periods + 1 if clipping else 0
+        whited_out = clipping and self._clipped_periods < _CLIPPED_AS_A_RULE
+        return whited_out or bool(_BLIND.intersection(histogram["reasons"]))
 
     def _check_sizes(self, histogram: Fields) -> Iterator[tuple[str, Finding]]:
         config, reasons = self._config, histogram["reasons"]
