@@ -1,4 +1,4 @@
-from libc.stdint cimport int8_t, uint32_t
+from libc.stdint cimport int8_t, uint8_t, uint32_t
 
 cdef extern from "pixels.h" nogil:
     enum:
@@ -13,13 +13,19 @@ cdef extern from "pixels.h" nogil:
         float unlit, depth
         float curve[3]
         float least_contrast, gain, noise, misfit
-    int scan_row(const View *view, int y, uint32_t *bits)
+    int suspect_chunks(const View *view, int y, uint8_t *suspects)
+    uint32_t darkened_pairs(const View *view, int y, int chunk)
     void read_inside(const View *view, int left, int top, int width, int height, float *out, long stride)
     int probe(const View *view, int x, int y, float *gain, float *noise)
     void read_levels(const View *view, int y, float *levels)
     void store_row(int wide, const float *levels, int width, void *background, float *peaks)
+    float median(const float *values, int count)
     int follow_row(const float *seen, int width, float band, float band_share, float *levels, int8_t *streaks)
     void unshadowed_mean(const float *rows, int count, int width, float band, float band_share, float *levels)
+
+
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void *) nogil
 
 
 cdef class Backdrop:

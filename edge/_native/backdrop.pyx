@@ -7,7 +7,7 @@ from libc.stdlib cimport calloc, free
 import numpy as np
 
 cdef enum:
-    PROBES = 63
+    PROBES = 64
 
 cdef float NOISE_BAND = 4.5
 # Further than this share of a full shadow from the background, a pixel is not background.
@@ -27,28 +27,27 @@ cdef const char *first_pixel(array, const View *like, long *stride) except NULL:
     return pixels
 
 
-cdef float median(float *values, int count) noexcept nogil:
-    """By rank counting, which has no branches to mispredict."""
-    cdef int i, j, under
-    cdef float best = -1e30
-    for i in range(count):
-        under = 0
-        for j in range(count):
-            under += values[j] < values[i]
-        if under <= count // 2:
-            best = max(best, values[i])
-    return best if count else 0
+# Probes step by the plastic number's powers, in 16-bit fractions, which spreads them evenly.
+cdef inline int probe_column(const View *view, int index) noexcept nogil:
+    return ((index + 1) * 49472 & 0xFFFF) * (view.width - LANES + 1) >> 16
+
+
+cdef inline int probe_row(const View *view, int index) noexcept nogil:
+    return ((index + 1) * 37345 & 0xFFFF) * view.height >> 17 << 1
 
 
 cdef void measure_exposure(View *view) noexcept nogil:
-    """Gain, noise and misfit from short runs of pixels, spread by the plastic number. Most miss the drops."""
+    """Gain, noise and misfit from short runs of pixels, most of which miss the drops."""
     cdef float gains[PROBES]
     cdef float noises[PROBES]
-    cdef int lit = 0, attempt = 0, i
-    while lit < PROBES and attempt < 16 * PROBES:
-        attempt += 1
-        lit += probe(view, (attempt * 49472 & 0xFFFF) * (view.width - LANES + 1) >> 16,
-                     (attempt * 37345 & 0xFFFF) * view.height >> 17 << 1, &gains[lit], &noises[lit])
+    cdef int lit = 0, i
+    for i in range(PROBES):
+        prefetch(view.frame + probe_row(view, i) * view.frame_stride + (probe_column(view, i) << view.wide))
+        prefetch(view.background + probe_row(view, i) * view.background_stride + (probe_column(view, i) << view.wide))
+    for i in range(16 * PROBES):
+        lit += probe(view, probe_column(view, i), probe_row(view, i), &gains[lit], &noises[lit])
+        if lit == PROBES:
+            break
     view.gain = max(median(gains, lit), 1e-3)
     view.noise = max(median(noises, lit), 0.4)
     for i in range(lit):

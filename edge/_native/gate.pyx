@@ -3,9 +3,9 @@
 Only even rows are read: a drop of 3 px cannot hide between them.
 """
 
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 
-from edge._native.backdrop cimport CHUNK, Views, scan_row
+from edge._native.backdrop cimport CHUNK, Views, darkened_pairs, suspect_chunks
 
 import numpy as np
 
@@ -16,6 +16,8 @@ cdef enum:
     # For the widest frame, 16384 px.
     MAX_CHUNKS = 256
     MAX_RUNS = 4097
+    # Suspects are listed this many scanned rows early, so that their background has time to arrive.
+    LEAD = 4
 
 cdef struct Run:
     int left, right, blob
@@ -34,11 +36,12 @@ cdef inline void absorb(Blob *blob, const Blob *part) noexcept nogil:
     blob.cells += part.cells
 
 
-cdef int runs_of(const uint32_t *bits, int chunks, Run *runs) noexcept nogil:
-    cdef int count = 0, chunk, start, length, left
+cdef int runs_of(const View *view, int y, const uint8_t *suspects, int suspect_count, Run *runs) noexcept nogil:
+    cdef int count = 0, index, chunk, start, length, left
     cdef uint64_t word
-    for chunk in range(chunks):
-        word = bits[chunk]
+    for index in range(suspect_count):
+        chunk = suspects[index]
+        word = darkened_pairs(view, y, chunk)
         while word:
             start = __builtin_ctzll(word)
             length = __builtin_ctzll(~(word >> start))
@@ -54,15 +57,19 @@ cdef int runs_of(const uint32_t *bits, int chunks, Run *runs) noexcept nogil:
 
 cdef int find_blobs(const View *view, Blob *blobs) noexcept nogil:
     """Fills `blobs`, which holds MAX_PARTS. Returns their number, or -1 past MAX_BLOBS."""
-    cdef uint32_t bits[MAX_CHUNKS]
+    cdef uint8_t suspects[LEAD][MAX_CHUNKS]
+    cdef int suspect_counts[LEAD]
     cdef Run rows[2][MAX_RUNS]
     cdef Run *above = rows[0]
     cdef Run *runs = rows[1]
     cdef Run *run
     cdef int parts = 0, above_count = 0, count, y, index, first, other, touching
     cdef Blob part
-    for y in range(0, view.height, 2):
-        count = runs_of(bits, (view.width + CHUNK - 1) // CHUNK, runs) if scan_row(view, y, bits) else 0
+    for y in range(-2 * LEAD, view.height, 2):
+        index = (y // 2 + LEAD) % LEAD
+        count = runs_of(view, y, suspects[index], suspect_counts[index], runs) if y >= 0 else 0
+        if y + 2 * LEAD < view.height:
+            suspect_counts[index] = suspect_chunks(view, y + 2 * LEAD, suspects[index])
         first = 0
         for index in range(count):
             run = &runs[index]

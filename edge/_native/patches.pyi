@@ -18,9 +18,7 @@ class Column(IntEnum):
     DOUBT = 9
     FULL = 10
     FULL_DOUBT = 11
-    BOW = 12
-    BOW_DOUBT = 13
-    SETTLED = 14
+    SETTLED = 12
 
 # The network's outputs. Offsets are in cells; extents and diameters are over half the patch's side.
 ANSWERS: tuple[str, ...]

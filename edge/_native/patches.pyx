@@ -3,7 +3,7 @@
 from libc.math cimport ceilf, expf, floorf, hypotf, logf, sqrtf
 from libc.string cimport memset
 
-from edge._native.backdrop cimport LANES, View, Views, read_inside
+from edge._native.backdrop cimport LANES, View, Views, prefetch, read_inside
 from edge._native.gate cimport MAX_BLOBS, MAX_PARTS, Blob, find_blobs
 from edge._native.sighting cimport (
     LARGEST_EXTENT, PATCH_CELLS, PATCH_FLOATS, PATCH_SIDE, Sighting, patch_centre, patch_side,
@@ -15,11 +15,11 @@ import enum
 import numpy as np
 
 Column = enum.IntEnum(
-    "Column", "FRAME X Y EXTENT PEAK SCORE DIAMETER BLUR SMEAR DOUBT FULL FULL_DOUBT BOW BOW_DOUBT SETTLED", start=0
+    "Column", "FRAME X Y EXTENT PEAK SCORE DIAMETER BLUR SMEAR DOUBT FULL FULL_DOUBT SETTLED", start=0
 )
 ANSWERS = (
     "logit", "x", "y", "log_extent", "log_diameter", "log_blur", "smear", "log_doubt",
-    "partner_logit", "partner_x", "partner_y", "partner_log_extent", "full", "log_full_doubt", "bow", "log_bow_doubt",
+    "partner_logit", "partner_x", "partner_y", "partner_log_extent", "full", "log_full_doubt",
 )
 cdef float UNRESOLVED = 0.06
 SIDE, FLOATS, MOST_PLACES, UNRESOLVED_BLUR = PATCH_SIDE, PATCH_FLOATS, MAX_BLOBS, UNRESOLVED
@@ -31,10 +31,10 @@ cdef struct Answer:
     Guess drop
     float log_diameter, log_blur, smear, log_doubt
     Guess partner
-    float full, log_full_doubt, bow, log_bow_doubt
+    float full, log_full_doubt
 
 cdef enum:
-    COLUMNS = 15
+    COLUMNS = 13
     WIDEST_WINDOW = 2 * LARGEST_EXTENT + 2 * 16
     WINDOW_FLOATS = WIDEST_WINDOW * (WIDEST_WINDOW + 16)
 
@@ -63,16 +63,14 @@ cdef void cut_patch(const View *view, const Sighting *spot, float *scratch, floa
         patch[index] = max(1 - 2 * patch[index] / side, 0)
 
 
-cdef inline void prefetch(const View *view, const Blob *blob) noexcept nogil:
-    """Asks for a place's odd rows and background, which the scan did not read."""
-    cdef long y, x = (blob.left + blob.right) // 2 << view.wide
-    for y in range(max(blob.top - 6, 0), min(blob.bottom + 6, blob.top + 32, view.height)):
-        __builtin_prefetch(view.frame + y * view.frame_stride + x)
-        __builtin_prefetch(view.background + y * view.background_stride + x)
-
-
-cdef extern from *:
-    void __builtin_prefetch(const void *) nogil
+cdef inline void ask_for(const View *view, const Blob *blob) noexcept nogil:
+    """Prefetches the odd rows and the background of a place's patch, which the scan did not read."""
+    cdef long reach = max(blob.right - blob.left, blob.bottom - blob.top, 7) + 2, x, y
+    cdef long left = ((blob.left + blob.right) // 2 - reach) * (1 + view.wide), length = 2 * reach * (1 + view.wide)
+    for y in range(max((blob.top + blob.bottom) // 2 - reach, 0), min((blob.top + blob.bottom) // 2 + reach, view.height)):
+        for x in range(0, min(length, 128) + 63, 64):
+            prefetch(view.frame + y * view.frame_stride + left + min(x, length))
+            prefetch(view.background + y * view.background_stride + left + min(x, length))
 
 
 cdef class Cutter:
@@ -101,7 +99,7 @@ cdef class Cutter:
             return first
         for index in range(blob_count):
             if index + 1 < blob_count:
-                prefetch(view, &blobs[index + 1])
+                ask_for(view, &blobs[index + 1])
             found = spots_in_blob(view, &blobs[index], &self.scratch[0], spots + count)
             if count + found > first + MAX_BLOBS:
                 covered[0] = 1
@@ -189,7 +187,6 @@ def read_answers(const float[:, ::1] spots, const float[:, ::1] answers, float l
                 found.smear = max(answer.smear, 0) * found.diameter
                 found.doubt = expf(answer.log_doubt)
                 found.full, found.full_doubt = answer.full, expf(answer.log_full_doubt)
-                found.bow, found.bow_doubt = answer.bow, expf(answer.log_bow_doubt)
                 found.settled = (hypotf(answer.drop.x, answer.drop.y) < 1.3 * slack
                                  and abs(logf(patch_side(found.extent) / side)) < 0.22 * slack)
                 if found.score >= least_score or not found.settled:

@@ -9,6 +9,8 @@
 
 #define CHUNK 64
 #define SNAP_VISITS 6
+/* 4.5 standard deviations of the mean of two pixels, in those of one. */
+#define PAIR_SIGMAS 3.2f
 
 typedef struct {
     const char *frame, *background;
@@ -32,119 +34,54 @@ static inline uint32_t pack_flags(const uint8_t *flags) {
     return bits;
 }
 
-#define FRAME_ROW(T, view, y) ((const T *)((view)->frame + (y) * (view)->frame_stride))
-#define BACKGROUND_ROW(T, view, y) ((const T *)((view)->background + (y) * (view)->background_stride))
+typedef int32_t Words __attribute__((vector_size(4 * LANES)));
 
-#define PIXEL_KERNELS(T)                                                                                     \
-    /* Sets a bit for each darkened pair of pixels. Most chunks are passed over without reading their     */ \
-    /* background, which halves the memory traffic. Returns whether any bit is set.                       */ \
-    WIDEST_SIMD static int scan_row_##T(const View *view, int y, uint32_t *bits) {                           \
-        typedef T Vector __attribute__((vector_size(16), aligned(1), may_alias));                            \
-        typedef uint64_t Halves __attribute__((vector_size(16)));                                            \
-        const T *row = FRAME_ROW(T, view, y), *background = BACKGROUND_ROW(T, view, y), flip = view->flip;   \
-        const int width = view->width, chunks = (width + CHUNK - 1) / CHUNK;                                 \
-        const float *peaks = view->chunk_peaks + y / 2 * chunks, top = (T)~0;                                \
-        const float gain = view->gain, dimmed = gain * (1 - view->least_contrast);                           \
-        const float margin = 3.2f * view->noise, unlit = view->unlit;                                        \
-        T limits[chunks];                                                                                    \
-        uint32_t any = 0;                                                                                    \
-        for (int chunk = 0; chunk < chunks; chunk++)                                                         \
-            limits[chunk] = clamp(smaller(dimmed * peaks[chunk], gain * peaks[chunk] - margin) + 1, 0, top); \
-        for (int chunk = 0; chunk < chunks; chunk++) {                                                       \
-            const T *pixels = row + chunk * CHUNK, *lit = background + chunk * CHUNK;                        \
-            T short_pixels[CHUNK], short_lit[CHUNK];                                                         \
-            for (unsigned line = 0; line < sizeof(T); line++)                                                \
-                __builtin_prefetch((const char *)pixels + 6 * view->frame_stride + 64 * line);               \
-            if (width - chunk * CHUNK < CHUNK) {                                                             \
-                size_t bytes = (width - chunk * CHUNK) / 2 * 2 * sizeof(T);                                  \
-                pixels = memcpy(memset(short_pixels, ~flip, sizeof short_pixels), pixels, bytes);            \
-                lit = memcpy(memset(short_lit, 0, sizeof short_lit), lit, bytes);                            \
-            }                                                                                                \
-            Halves dark = {0, 0};                                                                            \
-            for (unsigned part = 0; part < CHUNK * sizeof(T) / 16; part++)                                   \
-                dark |= (Halves)((((const Vector *)pixels)[part] ^ flip) < limits[chunk]);                   \
-            bits[chunk] = 0;                                                                                 \
-            if (!(dark[0] | dark[1])) continue;                                                              \
-            uint8_t flags[CHUNK / 2];                                                                        \
-            for (int pair = 0; pair < CHUNK / 2; pair++) {                                                   \
-                float seen = (T)(pixels[2 * pair] ^ flip) + (T)(pixels[2 * pair + 1] ^ flip);                \
-                float expected = lit[2 * pair] + lit[2 * pair + 1];                                          \
-                flags[pair] = (seen < smaller(dimmed * expected, gain * expected - 2 * margin)) &            \
-                              (expected > 2 * unlit);                                                        \
-            }                                                                                                \
-            any |= bits[chunk] = pack_flags(flags);                                                          \
-        }                                                                                                    \
-        return any != 0;                                                                                     \
-    }                                                                                                        \
-                                                                                                             \
-    static inline float blocked_##T(const View *view, T pixel, T lit, float per_gain, float per_depth) {     \
-        float contrast = (1 - (T)(pixel ^ view->flip) * per_gain / larger(lit, 1)) * per_depth;              \
-        float inside = clamp(contrast, 0, 1);                                                                \
-        float share = inside * (view->curve[0] + inside * (view->curve[1] + inside * view->curve[2]));       \
-        share += smaller(contrast, 0) * view->curve[0] + larger(contrast - 1, 0);                            \
-        return lit > view->unlit ? larger(share, -1) : 0;                                                    \
-    }                                                                                                        \
-                                                                                                             \
-    /* The share of light blocked in a rectangle that lies inside the frame. */                              \
-    WIDEST_SIMD static void read_inside_##T(const View *shared, int left, int top, int width, int height,    \
-                                            float *restrict out, long stride) {                              \
-        const View view = *shared;                                                                           \
-        const float per_gain = 1 / view.gain, per_depth = 1 / view.depth;                                    \
-        for (int y = top; y < top + height; y++, out += stride) {                                            \
-            const T *row = FRAME_ROW(T, &view, y) + left, *lit = BACKGROUND_ROW(T, &view, y) + left;         \
-            if (width < LANES)                                                                               \
-                for (int x = 0; x < width; x++)                                                              \
-                    out[x] = blocked_##T(&view, row[x], lit[x], per_gain, per_depth);                        \
-            else                                                                                             \
-                for (long next = 0; next < width; next += LANES) {                                           \
-                    long x = next + LANES > width ? width - LANES : next;                                    \
-                    EACH_LANE out[x + lane] =                                                                \
-                        blocked_##T(&view, row[x + lane], lit[x + lane], per_gain, per_depth);               \
-                }                                                                                            \
-        }                                                                                                    \
-    }                                                                                                        \
-                                                                                                             \
-    /* Compares LANES pixels with their background. Returns 0 where they are unlit. */                       \
-    static inline int probe_##T(const View *view, int x, int y, float *gain, float *noise) {                 \
-        const T *row = FRAME_ROW(T, view, y) + x, *lit = BACKGROUND_ROW(T, view, y) + x;                     \
-        int seen = 0, expected = 0, dark = 0, unlit = view->unlit;                                           \
-        float scatter = 0;                                                                                   \
-        for (int i = 0; i < LANES; i++)                                                                      \
-            seen += (T)(row[i] ^ view->flip), expected += lit[i], dark += lit[i] <= unlit;                   \
-        if (dark) return 0;                                                                                  \
-        const float ratio = *gain = (float)seen / expected;                                                  \
-        _Pragma("omp simd reduction(+ : scatter)") for (int i = 0; i < LANES; i++)                           \
-            scatter += fabsf((T)(row[i] ^ view->flip) - ratio * lit[i]);                                     \
-        *noise = 1.3f * scatter / LANES;                                                                     \
-        return 1;                                                                                            \
-    }                                                                                                        \
-                                                                                                             \
-    WIDEST_SIMD static void read_levels_##T(const View *view, int y, float *restrict levels) {               \
-        const T *row = FRAME_ROW(T, view, y), flip = view->flip;                                             \
-        const float per_gain = 1 / view->gain;                                                               \
-        for (int x = 0, width = view->width; x < width; x++) levels[x] = (T)(row[x] ^ flip) * per_gain;      \
-    }                                                                                                        \
-                                                                                                             \
-    WIDEST_SIMD static void store_row_##T(const float *restrict levels, int width, T *restrict background,   \
-                                          float *restrict peaks) {                                           \
-        for (int x = 0; x < width; x++) background[x] = clamp(levels[x] + 0.5f, 0, (T)~0);                   \
-        for (int start = 0; peaks && start < width; start += CHUNK) {                                        \
-            T peak = 0;                                                                                      \
-            for (int x = start, end = start + CHUNK < width ? start + CHUNK : width; x < end; x++)           \
-                peak = background[x] > peak ? background[x] : peak;                                          \
-            peaks[start / CHUNK] = peak;                                                                     \
-        }                                                                                                    \
-    }
+/* Spelled out, this compiles to one widening load. A loop over mixed widths compiles to dozens of shuffles. */
+#define WIDEN(p) \
+    {(p)[0], (p)[1], (p)[2],  (p)[3],  (p)[4],  (p)[5],  (p)[6],  (p)[7], \
+     (p)[8], (p)[9], (p)[10], (p)[11], (p)[12], (p)[13], (p)[14], (p)[15]}
 
-PIXEL_KERNELS(uint8_t)
-PIXEL_KERNELS(uint16_t)
+static inline float blocked(const View *view, int pixel, int level, float per_gain, float per_depth) {
+    float lit = level, contrast = (1 - (pixel ^ view->flip) * per_gain / larger(lit, 1)) * per_depth;
+    float inside = clamp(contrast, 0, 1);
+    float share = inside * (view->curve[0] + inside * (view->curve[1] + inside * view->curve[2]));
+    share += smaller(contrast, 0) * view->curve[0] + larger(contrast - 1, 0);
+    return lit > view->unlit ? larger(share, -1) : 0;
+}
 
-#define BY_DEPTH(wide, kernel, ...) ((wide) ? kernel##_uint16_t(__VA_ARGS__) : kernel##_uint8_t(__VA_ARGS__))
-#define scan_row(view, ...) BY_DEPTH((view)->wide, scan_row, view, __VA_ARGS__)
+#define FRAME_ROW(view, y) ((const T *)((view)->frame + (y) * (view)->frame_stride))
+#define BACKGROUND_ROW(view, y) ((const T *)((view)->background + (y) * (view)->background_stride))
+
+#define T uint8_t
+#define NAME(kernel) kernel##_8
+#include "pixels_typed.h"
+#undef T
+#undef NAME
+
+#define T uint16_t
+#define NAME(kernel) kernel##_16
+#include "pixels_typed.h"
+#undef T
+#undef NAME
+
+#define BY_DEPTH(wide, kernel, ...) ((wide) ? kernel##_16(__VA_ARGS__) : kernel##_8(__VA_ARGS__))
+#define suspect_chunks(view, ...) BY_DEPTH((view)->wide, suspect_chunks, view, __VA_ARGS__)
+#define darkened_pairs(view, ...) BY_DEPTH((view)->wide, darkened_pairs, view, __VA_ARGS__)
 #define read_inside(view, ...) BY_DEPTH((view)->wide, read_inside, view, __VA_ARGS__)
 #define probe(view, ...) BY_DEPTH((view)->wide, probe, view, __VA_ARGS__)
 #define read_levels(view, ...) BY_DEPTH((view)->wide, read_levels, view, __VA_ARGS__)
 #define store_row(wide, ...) BY_DEPTH(wide, store_row, __VA_ARGS__)
+
+/* By rank counting, which has no branches to mispredict. Values are not negative; none gives 0. */
+WIDEST_SIMD static float median(const float *values, int count) {
+    float best = 0;
+    for (int i = 0; i < count; i++) {
+        int under = 0;
+        for (int j = 0; j < count; j++) under += values[j] < values[i];
+        best = larger(best, (under <= count / 2) * values[i]);
+    }
+    return best;
+}
 
 /* Eases a background row toward what is seen. A passing drop leaves it alone; a change that stays for
    SNAP_VISITS visits is taken whole. Masked pixels are negative and stay so. Returns how many more pixels

@@ -11,8 +11,8 @@ cdef struct Sighting:
     float score, diameter, blur, smear
     # The network's own standard deviation for the log of the diameter.
     float doubt
-    # What the drop says of the rig: the log of a full shadow's value in the patch, and the tone curve's bow.
-    float full, full_doubt, bow, bow_doubt
+    # What the drop says of the rig: the log of a full shadow's value in its patch.
+    float full, full_doubt
     # 1 once measured in a patch centred on it.
     float settled
 

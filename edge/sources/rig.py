@@ -48,6 +48,11 @@ def _rays(kind: Aperture, rng: np.random.Generator) -> Array:
     return np.stack([rays, -rays], axis=1).reshape(-1, 5).astype(np.float32)
 
 
+def jpeg_copy(frame: Frame, quality: int) -> Frame:
+    jpeg = cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE))
+
+
 class Rig:
     def __init__(self, scene: Scene, rng: np.random.Generator) -> None:
         self._scene, self._rng = scene, rng
@@ -60,12 +65,11 @@ class Rig:
         evenness = optics.stray_evenness
         stray = optics.shadow * (evenness * lit.mean() + (1 - evenness) * lit)
         direct = np.maximum(lit - stray, 0)
-        self.dirt = self._dirt()
         if optics.bright_drops:
             direct, stray = -direct, stray + direct
         self._direct, self._stray = direct.astype(np.float32), stray.astype(np.float32)
         self._window = np.ones(size, np.float32)
-        render.draw(self._window, self.dirt, self._rays, optics.lens_sigma_px / 2)
+        render.draw(self._window, self._dirt(), self._rays, optics.lens_sigma_px / 2)
         self._direct *= self._window
 
     def shadow_contrast(self, x: Array, y: Array) -> Array:
@@ -85,6 +89,11 @@ class Rig:
             self._rays,
             optics.lens_sigma_px,
         )
+        if optics.veiling:
+            veil = cv2.stackBlur(self._transmission, (21, 21))
+            cv2.addWeighted(
+                self._transmission, 1 - optics.veiling, veil, optics.veiling, 0, self._transmission
+            )
         gain = (1 + optics.flicker * rng.standard_normal()) * (1 + optics.drift_per_s) ** (
             number / self._scene.fps
         )
@@ -107,10 +116,7 @@ class Rig:
         if optics.bit_depth > 8:
             return (light * (2**optics.bit_depth - 1) + 0.5).astype(np.uint16)
         frame = cv2.convertScaleAbs(light, alpha=255)
-        if optics.jpeg_quality is None:
-            return frame
-        jpeg = cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, optics.jpeg_quality])[1]
-        return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE))
+        return frame if optics.jpeg_quality is None else jpeg_copy(frame, optics.jpeg_quality)
 
     def _light_field(self) -> Array:
         scene, optics, rng = self._scene, self._scene.optics, self._rng
@@ -123,17 +129,19 @@ class Rig:
         return (1 - optics.vignetting * radius2 / radius2.max()) * pattern
 
     def _dirt(self) -> Array:
-        """Specks on the window, each a clump of a few ragged, part-clear flakes."""
+        """Specks on the window, each a clump of a few ragged, part-clear flakes. Some are fibres."""
         scene, rng = self._scene, self._rng
         specks = scene.optics.dirt_specks
         speck = np.repeat(np.arange(specks), rng.integers(1, 5, specks))
         flakes, n = np.zeros(len(speck), render.SHAPE), len(speck)
-        size = (1.2 + rng.exponential(1.6, specks))[speck]
+        fibre = (rng.random(specks) < 0.08)[speck]
+        size = (1.8 + rng.exponential(1.6, specks))[speck] * np.where(fibre, 3, 1)
         flakes["diameter"] = size * rng.uniform(0.6, 1, n)
-        flakes["x"] = rng.uniform(0, scene.width, specks)[speck] + rng.normal(0, 0.45 * size)
-        flakes["y"] = rng.uniform(0, scene.height, specks)[speck] + rng.normal(0, 0.45 * size)
-        flakes["aspect"] = rng.uniform(1.8, 5, n)
-        flakes["angle"] = rng.uniform(0, np.pi, n)
-        flakes["bend"] = rng.normal(0, 0.7, n)
-        flakes["opacity"] = rng.uniform(0.3, 1, n)
+        scatter = size * rng.uniform(0.2, 0.5, specks)[speck]
+        flakes["x"] = rng.uniform(0, scene.width, specks)[speck] + rng.normal(0, scatter)
+        flakes["y"] = rng.uniform(0, scene.height, specks)[speck] + rng.normal(0, scatter)
+        flakes["aspect"] = np.where(fibre, rng.uniform(8, 30, n), rng.uniform(1.6, 4, n))
+        flakes["angle"] = rng.uniform(0, np.pi, specks)[speck] + rng.normal(0, np.where(fibre, 0.25, 1))
+        flakes["bend"] = rng.normal(0, np.where(fibre, 1.5, 0.6))
+        flakes["opacity"] = rng.uniform(0.4, 1.3, n).clip(max=1)
         return flakes

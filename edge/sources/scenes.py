@@ -38,6 +38,8 @@ class Optics:
 
     aperture: Aperture = "disc"
     lens_sigma_px: float = 0.6
+    # The share of light that the lens scatters over some ten pixels, which pales small drops.
+    veiling: float = 0.0
     exposure_us: float = 2.0
     level: float = 0.75
     # Light left in a full shadow, as a share of the background; `stray_evenness` of it is spread evenly.
@@ -80,7 +82,7 @@ def demo_scene() -> Scene:
 
 
 def bench_scene(width: int = 1280, height: int = 1024, seed: int = 0) -> Scene:
-    """Fifty drops in view. They cross a strip the long way, as a user would mount the camera."""
+    """Fifty drops in view, none too faint to find. They cross a strip the long way, as users mount it."""
     strip = width > 2 * height
-    spray = Spray(direction_deg=0.0 if strip else 90.0, jet_m_s=5.0 if strip else 6.0)
+    spray = Spray(dv50_um=450, smallest_um=100, depth_blur_px=4, direction_deg=0 if strip else 90)
     return Scene(seed=seed, width=width, height=height, spray=spray)

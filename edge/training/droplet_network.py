@@ -1,72 +1,20 @@
-"""The droplet network: its layers, its loss, and its ONNX form."""
+"""What the droplet network is taught."""
 
-from itertools import pairwise
-
-import onnx
+import numpy as np
 import torch
-from onnx import TensorProto, helper, numpy_helper
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from edge._native.patches import ANSWERS, FLOATS, SIDE
 from edge.tasks.droplets.network import MODEL_METADATA
-from edge.training.droplet_patches import LABELS
+from edge.training.droplet_patches import LABELS, labelled_patches
+from edge.training.perceptron import Course, Perceptron
 
-# Fully connected, because patches arrive centred and scaled: a convolution would spend its work on an
-# invariance that is not needed.
-HIDDEN = (144, 128, 112, 96)
-
+_BATCH = 1024
 _PLACE = slice(1, 4)
-# The usual size of each answer, so that the last layer works with numbers near 1.
-_ANSWER_SCALE = (4, 1, 1, 0.3, 0.2, 0.5, 0.2, 1, 4, 2, 2, 0.5, 0.1, 1, 0.05, 1)
-_ANSWER_START = (0, 0, 0, -0.3, -0.4, -1, 0, -3, 0, 0, 0, -0.5, 0, -2, 0, -3)
 
 
-class DropletNetwork(nn.Module):
-    centre: Tensor
-
-    def __init__(self, mean_patch: Tensor) -> None:
-        super().__init__()
-        self.register_buffer("centre", mean_patch)
-        self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise((FLOATS, *HIDDEN, len(ANSWERS))))
-        self._scale, self._start = torch.tensor(_ANSWER_SCALE), torch.tensor(_ANSWER_START)
-
-    def forward(self, patches: Tensor) -> Tensor:
-        values = patches - self.centre
-        for layer in list(self.layers)[:-1]:
-            values = functional.silu(layer(values))
-        return self.layers[-1](values) * self._scale + self._start
-
-    def to_onnx(self) -> onnx.ModelProto:
-        """With the centring and scaling folded into the first and last layers."""
-        state = {name: value.double() for name, value in self.layers.state_dict().items()}
-        last = len(self.layers) - 1
-        state["0.bias"] = state["0.bias"] - state["0.weight"] @ self.centre.double()
-        state[f"{last}.weight"] = state[f"{last}.weight"] * self._scale[:, None]
-        state[f"{last}.bias"] = state[f"{last}.bias"] * self._scale + self._start
-        nodes, values = [], "patches"
-        for index in range(last + 1):
-            summed = "answers" if index == last else f"sum{index}"
-            nodes.append(
-                helper.make_node("Gemm", [values, f"{index}.weight", f"{index}.bias"], [summed], transB=1)
-            )
-            if index < last:
-                values = f"silu{index}"
-                nodes.append(helper.make_node("Sigmoid", [summed], [f"sigmoid{index}"]))
-                nodes.append(helper.make_node("Mul", [summed, f"sigmoid{index}"], [values]))
-        graph = helper.make_graph(
-            nodes,
-            "droplets",
-            [helper.make_tensor_value_info("patches", TensorProto.FLOAT, ["batch", FLOATS])],
-            [helper.make_tensor_value_info("answers", TensorProto.FLOAT, ["batch", len(ANSWERS)])],
-            [numpy_helper.from_array(value.float().numpy(), name) for name, value in state.items()],
-        )
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-        helper.set_model_props(model, MODEL_METADATA)
-        return model
-
-
-def reflect(patches: Tensor, labels: Tensor, turn: int) -> tuple[Tensor, Tensor]:
+def _reflect(patches: Tensor, labels: Tensor, turn: int) -> tuple[Tensor, Tensor]:
     """One of the square's eight symmetries, applied to patches and to their labels."""
     order = torch.arange(FLOATS)
     cells, borders = order[: SIDE**2].view(SIDE, SIDE), order[-4:].view(2, 2).clone()
@@ -92,7 +40,7 @@ def _gaussian(error: Tensor, log_doubt: Tensor, least: float) -> Tensor:
     return 3 * torch.log1p(error**2 / (6 * variance)) + 0.5 * torch.log(variance)
 
 
-def loss(answers: Tensor, labels: Tensor) -> Tensor:
+def _loss(answers: Tensor, labels: Tensor) -> Tensor:
     best, other, misjudged = labels[:, : len(LABELS)], labels[:, len(LABELS) : -1], labels[:, -1]
     with torch.no_grad():
         # Where two drops fit the patch about equally, either may come first.
@@ -121,11 +69,32 @@ def loss(answers: Tensor, labels: Tensor) -> Tensor:
         + 0.3 * _keen(error["smear"], 0.1)
         + 0.1 * _gaussian(error["log_diameter"].detach(), said["log_doubt"], 0.002)
     )
-    rig = _gaussian(error["full"], said["log_full_doubt"], 0.004) + _gaussian(
-        error["bow"], said["log_bow_doubt"], 0.004
-    )
-    # Sizes are only taken from centred patches. The rig is learned only where the guess at it was wide,
+    rig = _gaussian(error["full"], said["log_full_doubt"], 0.004)
+    # Sizes are only taken from centred patches. The shadow is learned only where the guess at it was wide,
     # or the network would learn to answer that the guess is right.
     centred = 0.15 + 0.85 * (drop["misfit"] < 0.8)
     per_drop = placed + centred * ((1 - 0.85 * misjudged) * sized + 0.5 * misjudged * rig)
-    return (5 * found + 4 * parted + drop["present"] * per_drop + partner["present"] * placed_partner).mean()
+    return (8 * found + 5 * parted + drop["present"] * per_drop + partner["present"] * placed_partner).mean()
+
+
+def _batch_loss(network: Perceptron, patches: Tensor, labels: Tensor, rng: np.random.Generator) -> Tensor:
+    rows = torch.from_numpy(rng.integers(len(patches), size=_BATCH))
+    inputs, targets = _reflect(
+        patches.index_select(0, rows).float(), labels.index_select(0, rows), int(rng.integers(8))
+    )
+    return _loss(network(inputs), targets)
+
+
+# Fully connected, because patches arrive centred and scaled: a convolution would spend its work on an
+# invariance that is not needed.
+DROPLETS = Course(
+    name="droplets",
+    simulate=labelled_patches,
+    hidden=(128, 96, 96, 64),
+    answer_scale=(4, 1, 1, 0.3, 0.2, 0.5, 0.2, 1, 4, 2, 2, 0.5, 0.1, 1),
+    answer_start=(0, 0, 0, -0.3, -0.4, -1, 0, -3, 0, 0, 0, -0.5, 0, -2),
+    batch_loss=_batch_loss,
+    metadata=MODEL_METADATA,
+    scenes=12000,
+    steps=120000,
+)

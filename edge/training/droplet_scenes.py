@@ -1,13 +1,17 @@
 """Random rigs and sprays for training the droplet network."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from edge.frames import Array
+from edge.frames import Array, Frame
 from edge.sources.flight import Flight
+from edge.sources.rig import Rig
 from edge.sources.scenes import Optics, Scene, Spray
+from edge.tasks.droplets.shadow import Shadow
 
 # The ring and the hexagon are kept back for the benchmark.
 TRAINING_APERTURES = ("disc", "disc", "disc", "gaussian", "gaussian", "rectangle", "dots", "halo")
@@ -25,6 +29,7 @@ def random_optics(rng: np.random.Generator) -> Optics:
     return Optics(
         aperture=rng.choice(TRAINING_APERTURES),
         lens_sigma_px=sometimes(0.8, rng.uniform(0, 0.9), rng.uniform(0.9, 1.8)),
+        veiling=sometimes(0.25, rng.uniform(0, 0.18)),
         level=level,
         shadow=sometimes(0.75, rng.uniform(0, 0.3), rng.uniform(0.3, 0.65)),
         stray_evenness=rng.random(),
@@ -36,14 +41,14 @@ def random_optics(rng: np.random.Generator) -> Optics:
         flicker=rng.uniform(0, 0.04),
         read_noise=level * log_uniform(rng, 0.001, 0.035),
         shot_noise=level**0.5 * log_uniform(rng, 0.001, 0.03),
-        dirt_specks=int(rng.integers(0, 14)),
+        dirt_specks=int(rng.integers(0, 24)),
         sharpening=sometimes(0.1, rng.uniform(0, 0.6)),
         jpeg_quality=sometimes(0.12, int(rng.integers(55, 95)), None),
         bright_drops=rng.random() < 0.08,
     )
 
 
-def random_scene(rng: np.random.Generator, optics: Optics) -> Scene:
+def _random_scene(rng: np.random.Generator, optics: Optics) -> Scene:
     """One pixel is a micrometre, and every drop is gone by the next frame."""
     largest = log_uniform(rng, 12, 90) if rng.random() < 0.85 else rng.uniform(90, 280)
     side = int(np.clip(3.2 * largest + 160, 256, 768))
@@ -60,7 +65,7 @@ def random_scene(rng: np.random.Generator, optics: Optics) -> Scene:
     return Scene(0, side, side, fps=1, um_per_px=1, spray=spray, optics=optics)
 
 
-def hard_frames(scene: Scene, rng: np.random.Generator) -> Iterator[Array]:
+def _hard_frames(scene: Scene, rng: np.random.Generator) -> Iterator[Array]:
     """A scene's drops, with blur in proportion to size, smear, and many more overlaps than chance gives."""
     smear_px = log_uniform(rng, 0.5, 16) if rng.random() < 0.4 else 0
     sharpest = rng.choice([0.15, 0.55, 0.55, 0.55])
@@ -80,3 +85,24 @@ def hard_frames(scene: Scene, rng: np.random.Generator) -> Iterator[Array]:
         offset = offset * np.exp(2j * np.pi * rng.random(len(moved)))
         drops["x"][moved], drops["y"][moved] = drops["x"][host] + offset.real, drops["y"][host] + offset.imag
         yield drops
+
+
+@dataclass(frozen=True)
+class Filming:
+    scene: Scene
+    rig: Rig
+    truth: list[Array]
+    frames: list[Frame]
+    shadow: Shadow
+
+
+def film_random_scene(rng: np.random.Generator, optics: Optics, frames: int) -> Filming:
+    scene = _random_scene(rng, optics)
+    rig = Rig(scene, rng)
+    truth = list(islice(_hard_frames(scene, rng), frames))
+    filmed = [rig.film(drops, 0) for drops in truth]
+    x, y = rng.integers(scene.width, size=(2, 64))
+    level, depth = float(np.median(filmed[0][y, x])), float(np.median(rig.shadow_contrast(x, y)))
+    return Filming(
+        scene, rig, truth, filmed, Shadow(level, 255 if optics.bright_drops else 0, depth, optics.gamma)
+    )

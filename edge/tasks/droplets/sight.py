@@ -39,7 +39,7 @@ class Sight:
         self._learn_background(frames)
         level = background.inverted(np.array(self.level), frames[0], self.bright)
         white = np.iinfo(frames[0].dtype).max
-        self.learner = ShadowLearner(float(level), white if self.bright else 0, known.gamma)
+        self.learner = ShadowLearner(float(level), white if self.bright else 0, known.gamma or 1)
         self.learner.shadow.apply(self.backdrop)
 
     def _learn_background(self, frames: Sequence[Frame]) -> None:

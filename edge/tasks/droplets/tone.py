@@ -1,0 +1,61 @@
+"""Tells gamma-encoded pixels from linear ones, for footage that does not say which it holds.
+
+Gamma shrinks every blurred drop by about a tenth. One drop barely shows it, but a few dozen do, in the shape
+of their edges and in how noise changes from light to shadow. A tiny network gives each drop a weighted vote.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from edge._native.backdrop import Views
+from edge._native.patches import SIDE, Column, Cutter
+from edge.engines.factory import open_engine
+from edge.frames import Array
+from edge.tasks.droplets.shadow import Shadow
+
+TONE_MODEL = Path(__file__).parents[2] / "models" / "tone.onnx"
+VIDEO_GAMMA = 2.2
+FEWEST_VOTES = 40
+
+# Scientific cameras are linear, so gamma has to be this many times likelier, as a log.
+_LEAST_LOG_ODDS = 1.0
+_RADIUS = np.hypot(*(np.indices((SIDE, SIDE)) - (SIDE - 1) / 2)).ravel()
+
+
+def _rings(width: float) -> Array:
+    ring = (_RADIUS / width).astype(int)[:, None]
+    members = ring == np.unique(ring[_RADIUS < SIDE / 2])
+    return (members / members.sum(axis=0)).astype(np.float32)
+
+
+_NARROW_RINGS, _WIDE_RINGS = _rings(0.4), _rings(1.0)
+
+
+def tone_features(cutter: Cutter, views: Views, spots: Array, shadow: Shadow) -> Array:
+    """A row for each round, lone drop, from views that take the pixels as linear."""
+    extent = spots[:, Column.EXTENT]
+    spots = spots[(spots[:, Column.PEAK] > 0.35) & (extent > 4.5) & (spots[:, Column.SMEAR] < 0.3 * extent)]
+    # Any smaller, and the patch would snap to the pixel grid in place of centring on the drop.
+    spots[:, Column.EXTENT] = np.maximum(spots[:, Column.EXTENT], 7)
+    patches = cutter.cut(views, spots)
+    cells, (log_scale, noise, *borders) = patches[:, : SIDE**2], patches[:, SIDE**2 :].T
+    # A drop matches its mirror image, so what is left is noise.
+    unmatched = (cells - cells[:, ::-1]) ** 2 @ _WIDE_RINGS
+    lone = (np.max(borders, axis=0) == 0) & (unmatched.max(axis=1) < (0.05 + 0.6 * noise) ** 2)
+    rig = np.tile(
+        [np.log((shadow.full_level + 2) / (shadow.background + 2)), shadow.extreme > 0], (len(cells), 1)
+    )
+    roughness = np.log(unmatched + 1e-6) - np.log(unmatched[:, -3:].mean(axis=1, keepdims=True) + 1e-6)
+    features = np.column_stack([4 * cells @ _NARROW_RINGS, roughness / 3, log_scale, np.log(noise) / 2, rig])
+    return features[lone].astype(np.float32)
+
+
+def log_odds_of_gamma(features: Array) -> float:
+    with open_engine(TONE_MODEL, "onnxruntime") as engine:
+        votes, log_weights = engine.run(features)[0].T
+    return float(np.average(votes, weights=np.exp(log_weights - log_weights.max())))
+
+
+def estimate_gamma(features: Array) -> float:
+    return VIDEO_GAMMA if log_odds_of_gamma(features) > _LEAST_LOG_ODDS else 1.0
