@@ -1,0 +1,1 @@
+"""The on-disk log of histograms and alarms: its format, its writer and its reader."""
