@@ -1,0 +1,1 @@
+"""Live cameras: V4L2, GStreamer and GenICam."""

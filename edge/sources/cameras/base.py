@@ -1,0 +1,31 @@
+"""What every camera offers."""
+
+from typing import NamedTuple, Protocol
+
+from edge.errors import EdgeError
+from edge.frames import Footage, Frame
+
+
+class CameraUnavailable(EdgeError):
+    """The camera is unplugged, busy, unreachable, silent or frozen. Opening it again may help."""
+
+
+class CameraFrame(NamedTuple):
+    # May be read-only. It stays valid while it is referenced, even after the camera is closed.
+    pixels: Frame
+    # From 0 at each opening. Frames lost in the camera or on the way leave gaps.
+    number: int
+    # Capture time on the monotonic clock.
+    t_ns: int
+
+
+class Camera(Protocol):
+    """Use it from one thread at a time."""
+
+    # The name is redacted. The rate is None where the stream states none and none was asked for.
+    footage: Footage
+
+    def read(self, timeout_s: float) -> list[CameraFrame]:
+        """All frames that are ready, or none after `timeout_s`. Raises CameraUnavailable."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,106 @@
+"""Makes a camera of a driver: it numbers the frames, and notices when they stop, freeze or come too slowly."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from edge.camera_settings import CameraSettings, redact
+from edge.errors import EdgeError, InputError
+from edge.frames import MAX_FRAME_SIDE_PX, Footage
+from edge.sources.cameras.base import CameraFrame, CameraUnavailable
+from edge.sources.cameras.driver import RATE_TOLERANCE, Driver, Grabbed, check_granted, check_size
+from edge.sources.cameras.frozen import FreezeWatch
+from edge.sources.cameras.timing import FrameCounter, RateWatch
+
+# An RTSP stream shows nothing before its next key frame.
+FIRST_FRAME_S = 10.0
+SILENT_S = 1.5
+_SILENT_PERIODS = 3
+_LONGEST_WAIT_S = 0.1
+
+
+@contextmanager
+def naming(address: str) -> Iterator[None]:
+    """Puts the address before an error, on one line and without its password."""
+    try:
+        yield
+    except EdgeError as error:
+        error.args = (" ".join(redact(f"{address}: {error}", address).split()),)
+        raise error from None
+
+
+class CheckedCamera:
+    def __init__(self, address: str, driver: Driver, settings: CameraSettings, fps: float | None) -> None:
+        self._address, self._driver = address, driver
+        try:
+            driver.start()
+            self._waiting = self._first_frames(fps)
+            self.footage = self._granted(settings, fps)
+        except BaseException:
+            driver.close()
+            raise
+        fps = self.footage.fps
+        self._shape = self._waiting[0].pixels.shape
+        self._counter = FrameCounter(driver.id_period, fps)
+        self._rate = RateWatch(fps)
+        self._freeze = FreezeWatch(settings.frozen_s, driver.bit_depth)
+        self._silent_s = max(SILENT_S, _SILENT_PERIODS / fps if fps else 0)
+        self._heard_s = time.monotonic()
+        self._t_ns = 0
+
+    def read(self, timeout_s: float) -> list[CameraFrame]:
+        with naming(self._address):
+            end_s = time.monotonic() + timeout_s
+            grabbed, self._waiting = self._waiting, []
+            while not grabbed:
+                grabbed = self._driver.grab(min(max(end_s - time.monotonic(), 0), _LONGEST_WAIT_S))
+                now_s = time.monotonic()
+                if not grabbed and now_s - self._heard_s > self._silent_s:
+                    raise CameraUnavailable(f"no whole frame has come for {self._silent_s:g} s")
+                if not grabbed and now_s >= end_s:
+                    return []
+            now_ns = time.monotonic_ns()
+            self._heard_s = now_ns / 1e9
+            return [self._accept(frame, now_ns) for frame in grabbed]
+
+    def close(self) -> None:
+        self._waiting = []
+        self._driver.close()
+
+    def _accept(self, frame: Grabbed, now_ns: int) -> CameraFrame:
+        if frame.pixels.shape != self._shape:
+            raise CameraUnavailable("the size or format of its frames has changed")
+        t_ns = self._t_ns = max(min(frame.t_ns, now_ns), self._t_ns + 1)
+        number = self._counter.number(frame.frame_id, t_ns)
+        self._rate.check(number, t_ns)
+        self._freeze.check(frame.pixels, t_ns)
+        return CameraFrame(frame.pixels, number, t_ns)
+
+    def _first_frames(self, fps: float | None) -> list[Grabbed]:
+        patience_s = max(FIRST_FRAME_S, _SILENT_PERIODS / fps if fps else 0)
+        end_s = time.monotonic() + patience_s
+        while time.monotonic() < end_s:
+            if grabbed := self._driver.grab(_LONGEST_WAIT_S):
+                return grabbed
+        raise CameraUnavailable(f"no whole frame came within {patience_s:g} s of opening it")
+
+    def _granted(self, settings: CameraSettings, asked_fps: float | None) -> Footage:
+        height, width = self._waiting[0].pixels.shape[:2]
+        check_size(settings.size, width, height)
+        if max(width, height) > MAX_FRAME_SIDE_PX:
+            raise InputError(f"its frames are {width}x{height}; a side may be at most {MAX_FRAME_SIDE_PX}")
+        fps = self._driver.fps or asked_fps
+        if fps:
+            check_granted("fps", asked_fps, fps, RATE_TOLERANCE)
+            if settings.exposure_us and settings.exposure_us * fps > 1e6 * (1 + RATE_TOLERANCE):
+                raise InputError(
+                    f"camera.exposure_us = {settings.exposure_us:g} is longer than a frame at {fps:g} fps"
+                )
+        return Footage(
+            " ".join(redact(self._address, self._address).split()),
+            width,
+            height,
+            fps,
+            "header" if self._driver.fps else "option" if fps else None,
+            bit_depth=self._driver.bit_depth,
+        )

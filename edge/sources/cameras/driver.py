@@ -1,0 +1,80 @@
+"""What each kind of camera must do, and what they share in doing it."""
+
+import importlib
+import math
+from typing import Any, NamedTuple, Protocol
+
+from edge.camera_settings import CameraSettings
+from edge.errors import InputError
+from edge.frames import Frame
+
+# Cameras round a rate to their clock: 29.97 for 30.
+RATE_TOLERANCE = 0.01
+EXPOSURE_TOLERANCE = 0.05
+
+_BUFFERED_S = 0.25
+_MOST_BUFFERED_BYTES = 256 << 20
+_FEWEST_BUFFERS = 8
+_MOST_BUFFERS = 1024
+
+
+class Grabbed(NamedTuple):
+    pixels: Frame
+    # The camera's own count, where it keeps one.
+    frame_id: int | None
+    t_ns: int
+
+
+class Driver(Protocol):
+    """Its errors give the cause alone: the caller adds the address and hides the password."""
+
+    # Both as granted; settled once `grab` has given a frame.
+    fps: float | None
+    bit_depth: int | None
+    # How many values the frame id takes before it starts again.
+    id_period: int
+
+    def start(self) -> None: ...
+
+    def grab(self, timeout_s: float) -> list[Grabbed]:
+        """The whole frames that are ready. Damaged ones are left out."""
+
+    def close(self) -> None:
+        """Safe after a failed start, and twice."""
+
+
+def buffer_count(fps: float | None, frame_bytes: int) -> int:
+    wanted = min(int((fps or 30) * _BUFFERED_S), _MOST_BUFFERED_BYTES // max(frame_bytes, 1), _MOST_BUFFERS)
+    return max(wanted, _FEWEST_BUFFERS)
+
+
+def check_granted(key: str, asked: float | None, granted: float, tolerance: float, slack: float = 0) -> None:
+    if asked is not None and not math.isclose(asked, granted, rel_tol=tolerance, abs_tol=slack):
+        raise InputError(f"{key} = {asked:g} was asked for, but the camera granted {granted:g}")
+
+
+def check_size(asked: tuple[int, int] | None, width: int, height: int) -> None:
+    if asked and asked != (width, height):
+        raise InputError(f"{asked[0]}x{asked[1]} was asked for, but the camera granted {width}x{height}")
+
+
+def refuse_settings(settings: CameraSettings, kind: str, *keys: str) -> None:
+    for key in keys:
+        if getattr(settings, key) not in (None, {}):
+            raise InputError(f"camera.{key} cannot be set on {kind}")
+
+
+def introspect(namespace: str, version: str, packages: str) -> Any:
+    """A GObject library, through PyGObject."""
+    try:
+        gi = importlib.import_module("gi")
+    except ImportError:
+        raise InputError(
+            f"PyGObject is missing: run `sudo apt install python3-gi {packages}` and make the virtual "
+            "environment with --system-site-packages, or install edge's `cameras` extra"
+        ) from None
+    try:
+        gi.require_version(namespace, version)
+        return importlib.import_module(f"gi.repository.{namespace}")
+    except (ImportError, ValueError):
+        raise InputError(f"{namespace} {version} is missing: run `sudo apt install {packages}`") from None
