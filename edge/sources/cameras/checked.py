@@ -25,8 +25,7 @@ def naming(address: str) -> Iterator[None]:
     try:
         yield
     except EdgeError as error:
-        error.args = (" ".join(redact(f"{address}: {error}", address).split()),)
-        raise error from None
+        raise type(error)(" ".join(redact(f"{address}: {error}", address).split())) from None
 
 
 class CheckedCamera:

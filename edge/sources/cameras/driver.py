@@ -4,9 +4,12 @@ import importlib
 import math
 from typing import Any, NamedTuple, Protocol
 
+import cv2
+import numpy as np
+
 from edge.camera_settings import CameraSettings
 from edge.errors import InputError
-from edge.frames import Frame
+from edge.frames import Array, Frame
 
 # Cameras round a rate to their clock: 29.97 for 30.
 RATE_TOLERANCE = 0.01
@@ -23,6 +26,29 @@ class Grabbed(NamedTuple):
     # The camera's own count, where it keeps one.
     frame_id: int | None
     t_ns: int
+
+
+class Layout(NamedTuple):
+    """How a pixel format lies in memory."""
+
+    dtype: type = np.uint8
+    channels: int = 1
+    # OpenCV's code for turning it into BGR.
+    conversion: int | None = None
+    bit_depth: int | None = None
+
+    def row_bytes(self, width: int) -> int:
+        return width * self.channels * np.dtype(self.dtype).itemsize
+
+    def frame(self, memory: Array | bytes, width: int, height: int, stride: int, copy: bool) -> Frame:
+        """Without `copy` it is a view of `memory`, unless it must be converted or its rows are padded."""
+        size = np.dtype(self.dtype).itemsize
+        shape, strides = (height, width, self.channels), (stride, size * self.channels, size)
+        axes = 3 if self.channels > 1 else 2
+        pixels: Frame = np.ndarray(shape[:axes], self.dtype, memory, 0, strides[:axes])
+        if self.conversion is not None:
+            return cv2.cvtColor(pixels, self.conversion)
+        return pixels.copy() if copy or not pixels.flags.c_contiguous else pixels
 
 
 class Driver(Protocol):

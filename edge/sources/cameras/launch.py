@@ -1,0 +1,96 @@
+"""Turns an address into the GStreamer pipeline that reads it."""
+
+import re
+from fractions import Fraction
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import numpy as np
+
+from edge.camera_settings import CameraSettings
+from edge.errors import InputError
+from edge.sources.cameras.driver import Layout, refuse_settings
+
+SOURCE, SINK = "edge_source", "edge_sink"
+LAYOUTS = {"BGR": Layout(channels=3), "GRAY8": Layout(), "GRAY16_LE": Layout(np.uint16)}
+
+_URL = re.compile(r"([a-z][\w+]+)://(?:([^:/]*)(?::(.*))?@)?([^/].*|/.+)", re.IGNORECASE | re.DOTALL)
+# A pipeline that was written for OpenCV has a sink of its own.
+_OWN_SINK = re.compile(r"!\s*appsink\b[^!]*$")
+
+
+class Launch(NamedTuple):
+    description: str
+    # For the element named SOURCE. Set apart from the description, they need no quoting.
+    properties: dict[str, str]
+
+
+def plan_launch(address: str, settings: CameraSettings, fps: float | None, has_nvvidconv: bool) -> Launch:
+    refuse_settings(settings, "a GStreamer source", "region", "features")
+    formats = _formats(settings)
+    scheme, _, rest = address.partition(":")
+    properties: dict[str, str] = {}
+    if scheme.lower() == "csi":
+        source = _csi(rest.removeprefix("//"), settings, fps)
+    else:
+        refuse_settings(settings, "a stream or pipeline: set it at the source", "exposure_us", "gain")
+        if scheme.lower() != "gst" and (url := _URL.fullmatch(address)):
+            source, properties = _stream(url)
+            if has_nvvidconv and url[1].lower().startswith("rtsp"):
+                # A Jetson's decoder leaves its pictures in memory that only this element can read.
+                source += " ! nvvidconv"
+        else:
+            source = _OWN_SINK.sub("", rest.removeprefix("//") if scheme.lower() == "gst" else address)
+            if not source.strip():
+                raise InputError("give a GStreamer pipeline after gst:")
+    # What was asked for comes first. Nothing is scaled to it, for that would change the size of a pixel.
+    caps = f"video/x-raw,format={{{','.join(formats)}}}"
+    if mode := _mode(settings, fps):
+        caps = f"{caps}{mode};{caps}"
+    sink = f'appsink name={SINK} caps="{caps}" max-buffers=8 drop=true enable-last-sample=false'
+    return Launch(f"{source} ! videoconvert dither=none ! {sink}", properties)
+
+
+def _formats(settings: CameraSettings) -> list[str]:
+    if settings.format is None:
+        return list(LAYOUTS)
+    if settings.format.upper() not in LAYOUTS:
+        raise InputError(
+            f"format {settings.format} cannot be used; set camera.format to one of {', '.join(LAYOUTS)}"
+        )
+    return [settings.format.upper()]
+
+
+def _mode(settings: CameraSettings, fps: float | None) -> str:
+    size = f",width={settings.width},height={settings.height}" if settings.size else ""
+    rate = Fraction(fps or 0).limit_denominator(1001)
+    return size + (f",framerate={rate.numerator}/{rate.denominator}" if rate else "")
+
+
+def _stream(url: re.Match[str]) -> tuple[str, dict[str, str]]:
+    scheme, user, password, place = url.groups()
+    if not scheme.lower().startswith("rtsp"):
+        return f"uridecodebin name={SOURCE}", {"uri": url[0]}
+    properties = {"location": f"{scheme.lower()}://{place}"}
+    if user is not None:
+        properties |= {"user-id": unquote(user), "user-pw": unquote(password or "")}
+    # Over TCP, no lost packet leaves blocks in the picture to be taken for drops.
+    source = f"rtspsrc name={SOURCE} protocols=tcp latency=100 tcp-timeout=5000000"
+    return f"{source} ! application/x-rtp,media=video ! decodebin", properties
+
+
+def _csi(sensor: str, settings: CameraSettings, fps: float | None) -> str:
+    if not re.fullmatch("[0-9]{0,2}", sensor):
+        raise InputError("give csi:N, where N is the number of the sensor")
+    # Noise reduction over time would erase moving drops, and edge enhancement would change their size.
+    source = f"nvarguscamerasrc sensor-id={int(sensor or 0)} tnr-mode=0 ee-mode=0"
+    if settings.exposure_us:
+        exposure_ns = round(settings.exposure_us * 1000)
+        source += f' exposuretimerange="{exposure_ns} {exposure_ns}"'
+    if settings.gain is not None:
+        source += f' gainrange="{settings.gain:g} {settings.gain:g}" ispdigitalgainrange="1 1"'
+    converted = "GRAY8" if (settings.format or "").upper() == "GRAY8" else "BGRx"
+    return (
+        f"{source} ! video/x-raw(memory:NVMM){_mode(settings, fps)} "
+        f"! nvvidconv ! video/x-raw,format={converted}"
+    )
