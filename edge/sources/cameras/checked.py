@@ -1,4 +1,4 @@
-"""Makes a camera of a driver: it numbers the frames, and notices when they stop, freeze or come too slowly."""
+"""Makes a camera of a driver: numbers its frames, and notices when they stop, freeze or slow down."""
 
 import time
 from collections.abc import Iterator
@@ -16,7 +16,9 @@ from edge.sources.cameras.timing import FrameCounter, RateWatch
 FIRST_FRAME_S = 10.0
 SILENT_S = 1.5
 _SILENT_PERIODS = 3
+# A driver may see a fault only between waits.
 _LONGEST_WAIT_S = 0.1
+_OPENING_WAIT_S = 0.01
 
 
 @contextmanager
@@ -79,7 +81,7 @@ class CheckedCamera:
         patience_s = max(FIRST_FRAME_S, _SILENT_PERIODS / fps if fps else 0)
         end_s = time.monotonic() + patience_s
         while time.monotonic() < end_s:
-            if grabbed := self._driver.grab(_LONGEST_WAIT_S):
+            if grabbed := self._driver.grab(_OPENING_WAIT_S):
                 return grabbed
         raise CameraUnavailable(f"no whole frame came within {patience_s:g} s of opening it")
 

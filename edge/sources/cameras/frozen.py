@@ -46,4 +46,5 @@ class FreezeWatch:
             return
         full_scale = 2**self._bit_depth - 1 if self._bit_depth else np.iinfo(pixels.dtype).max
         if pixels.min() < _WHITE_SHARE * full_scale or same_s >= _WHITE_PATIENCE * self._frozen_s:
-            raise CameraUnavailable(f"the picture is frozen: the same bytes have come for {same_s:.1f} s")
+            hint = "" if pixels.any() else "; it is all black, so check the light, lens cap and exposure"
+            raise CameraUnavailable(f"the picture is frozen: the same bytes came for {same_s:.1f} s{hint}")

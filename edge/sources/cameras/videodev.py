@@ -1,4 +1,4 @@
-"""The part of the kernel's V4L2 interface that capture needs. The tests check it against linux/videodev2.h."""
+"""The part of V4L2 that capture needs. The tests check it against linux/videodev2.h."""
 
 import ctypes
 import fcntl
