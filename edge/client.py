@@ -1,16 +1,20 @@
 """Receives the daemon's messages, and tells it the state of a valve."""
 
+import contextlib
 import math
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import msgpack
 import zmq
+from zmq.utils.monitor import recv_monitor_message
 
 from edge.errors import EdgeError, InputError
+from edge.keys import read_key_pair, read_public_key
 from edge.messages import DEFAULT_PUBLISH, TOPICS, VERSION, Fields
 
 _HEARTBEAT_MS = 1000
@@ -18,6 +22,7 @@ _SILENCE_MS = 2000
 
 # A pipeline and a topic, within which `seq` has no gaps.
 _Stream = tuple[str, str]
+_File = Path | str | None
 
 
 class Message(NamedTuple):
@@ -25,9 +30,25 @@ class Message(NamedTuple):
     fields: Fields
 
 
-def _connect(socket: zmq.Socket, endpoint: str) -> None:
+def _load_keys(server_key: _File, key: _File) -> dict[int, bytes]:
+    """The socket options for CURVE."""
+    if server_key is None and key is None:
+        return {}
+    if server_key is None or key is None:
+        raise InputError("give both the daemon's public key and the client's own secret key, or neither")
+    public, secret = read_key_pair(Path(key))
+    server = read_public_key(Path(server_key))
+    return {zmq.CURVE_SERVERKEY: server, zmq.CURVE_PUBLICKEY: public, zmq.CURVE_SECRETKEY: secret}
+
+
+def _connect(socket: zmq.Socket, endpoint: str, keys: dict[int, bytes]) -> None:
     socket.linger = 0
     socket.ipv6 = "[" in endpoint
+    # Without heartbeats, a daemon that lost power would be waited for forever.
+    socket.heartbeat_ivl, socket.heartbeat_timeout = _HEARTBEAT_MS, _SILENCE_MS
+    socket.handshake_ivl = _SILENCE_MS
+    for option, value in keys.items():
+        socket.setsockopt(option, value)
     try:
         socket.connect(endpoint)
     except zmq.ZMQError as error:
@@ -40,11 +61,19 @@ class Client:
 
     A message that has waited `max_age_s` gives way to a newer one of its pipeline and topic, unless
     it is an alarm; `math.inf` keeps all. `missed` counts by topic what gave way or was lost on the way.
+    For a daemon with CURVE, `server_key` is its .key file and `key` is the client's .key_secret file.
     """
 
     def __init__(
-        self, endpoint: str = DEFAULT_PUBLISH, topics: Iterable[str] = TOPICS, max_age_s: float = 0.2
+        self,
+        endpoint: str = DEFAULT_PUBLISH,
+        topics: Iterable[str] = TOPICS,
+        max_age_s: float = 0.2,
+        *,
+        server_key: _File = None,
+        key: _File = None,
     ) -> None:
+        keys = _load_keys(server_key, key)
         self.missed: Counter[str] = Counter()
         self._max_age_s = max_age_s
         self._waiting: dict[_Stream, deque[tuple[float, Message]]] = {}
@@ -53,12 +82,18 @@ class Client:
         self._fault: EdgeError | None = None
         self._context = zmq.Context()
         socket = self._context.socket(zmq.SUB)
-        # Without heartbeats, a publisher that lost power would be waited for forever.
-        socket.heartbeat_ivl, socket.heartbeat_timeout = _HEARTBEAT_MS, _SILENCE_MS
-        socket.handshake_ivl = _SILENCE_MS
+        socket.rcvtimeo = _HEARTBEAT_MS
+        # ZeroMQ gives up on a daemon that has refused it, and tells only this socket.
+        self._refusals = socket.get_monitor_socket(
+            zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+        )
         for topic in topics:
             socket.subscribe(topic)
-        _connect(socket, endpoint)
+        try:
+            _connect(socket, endpoint, keys)
+        except InputError:
+            self._context.destroy(0)
+            raise
         # A thread empties the socket, since ZeroMQ's own queue keeps the oldest and drops the newest.
         self._reader = threading.Thread(target=self._read, args=(socket, endpoint), daemon=True)
         self._reader.start()
@@ -102,19 +137,36 @@ class Client:
         fault = EdgeError("the client is closed")
         try:
             while True:
-                topic, body = socket.recv_multipart()
+                try:
+                    topic, body = socket.recv_multipart()
+                except zmq.Again:
+                    self._check_refusal(socket, endpoint)
+                    continue
                 fields = msgpack.unpackb(body)
                 if fields["v"] != VERSION:
                     raise ValueError
                 self._queue(Message(topic.decode(), fields))
         except zmq.ContextTerminated:
             pass
+        except InputError as error:
+            fault = error
         except (ValueError, KeyError, TypeError):
             fault = InputError(f"{endpoint} does not send edge messages of version {VERSION}")
         socket.close()
+        self._refusals.close(0)
         with self._arrived:
             self._fault = fault
             self._arrived.notify_all()
+
+    def _check_refusal(self, socket: zmq.Socket, endpoint: str) -> None:
+        if not self._refusals.poll(0):
+            return
+        if recv_monitor_message(self._refusals)["event"] == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+            raise InputError(f"{endpoint} refused this key: it is not among the daemon's curve.clients")
+        # Only one of the two uses CURVE. The daemon may yet be restarted with another config.
+        with contextlib.suppress(zmq.ZMQError):
+            socket.disconnect(endpoint)
+        socket.connect(endpoint)
 
     def _queue(self, message: Message) -> None:
         now = time.monotonic()
@@ -130,7 +182,10 @@ class Client:
 class Control:
     """The controller's line to the daemon's control socket. Use it from one thread."""
 
-    def __init__(self, endpoint: str, timeout_s: float = 1.0) -> None:
+    def __init__(
+        self, endpoint: str, timeout_s: float = 1.0, *, server_key: _File = None, key: _File = None
+    ) -> None:
+        keys = _load_keys(server_key, key)
         self._endpoint = endpoint
         self._socket: zmq.Socket = zmq.Context.instance().socket(zmq.REQ)
         for option in (zmq.RCVTIMEO, zmq.SNDTIMEO):
@@ -138,7 +193,7 @@ class Control:
         # A request that timed out neither blocks the next nor is delivered late to a restarted daemon.
         for option in (zmq.REQ_RELAXED, zmq.REQ_CORRELATE, zmq.IMMEDIATE):
             self._socket.setsockopt(option, 1)
-        _connect(self._socket, endpoint)
+        _connect(self._socket, endpoint, keys)
 
     def set_valve(self, is_open: bool, pipeline: str | None = None) -> None:
         """Say whether the valve is commanded open, for one pipeline or for all."""

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
+from edge.camera_settings import CameraSettings, is_camera
 from edge.errors import InputError
 from edge.messages import DEFAULT_HTTP, DEFAULT_PUBLISH
 from edge.settings import Positive, StrictModel, TaskSettings
@@ -23,17 +25,14 @@ MAX_CONFIG_BYTES = 1 << 20
 MAX_SECONDS = 1e9
 MAX_WINDOW_PERIODS = 300
 
-_CAMERA_ADDRESS = re.compile(
-    r"\d{1,2}$|/dev/(video|v4l/)|[a-z]\w+://|(v4l2|gst|csi|aravis|genicam):|\w+src\b.*!"
-)
-
-
-def is_camera(source: str) -> bool:
-    return _CAMERA_ADDRESS.match(source) is not None
-
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return info.context["folder"] / path.expanduser() if info.context else path
+
+
+def _names_camera(source: str, path: Path | str) -> bool:
+    """A folder named 0 is a folder. Path.is_file would raise on a pipeline too long for a name."""
+    return is_camera(source) and not os.path.isfile(path) and not os.path.isdir(path)  # noqa: PTH112, PTH113
 
 
 def _size_class(name: str) -> str:
@@ -48,6 +47,8 @@ def _size_class(name: str) -> str:
 SizeClass = Annotated[str, AfterValidator(_size_class)]
 Percent = Annotated[float, Field(gt=0, lt=100)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS)]
+Megabytes = Annotated[float, Field(gt=0, le=1e9)]
+Located = Annotated[Path, AfterValidator(_beside_config)]
 
 
 class HistogramConfig(StrictModel):
@@ -70,7 +71,7 @@ class AlarmConfig(StrictModel):
     # The finest and the coarsest class allowed.
     size_class: tuple[SizeClass, SizeClass] | None = None
     max_v100_pct: Percent | None = None
-    baseline: Annotated[Path, AfterValidator(_beside_config)] | None = None
+    baseline: Located | None = None
     baseline_dv50_um: Positive | None = None
     max_drift_pct: Percent = 10.0
     flow_lost: bool = True
@@ -84,6 +85,14 @@ class AlarmConfig(StrictModel):
         return self
 
 
+class ClipsConfig(StrictModel):
+    folder: Located
+    # Half before the alarm and half after it, as far as memory_mb allows.
+    seconds: Seconds = 2.0
+    memory_mb: Megabytes = 256.0
+    max_mb: Megabytes = 2000.0
+
+
 class PipelineConfig(TaskSettings):
     source: Annotated[str, Field(min_length=1)] | None = None
     loop: bool = False
@@ -93,6 +102,12 @@ class PipelineConfig(TaskSettings):
     stall_s: Seconds = 5.0
     histogram: HistogramConfig = HistogramConfig()
     alarms: AlarmConfig = AlarmConfig()
+    camera: CameraSettings = CameraSettings()
+    clips: ClipsConfig | None = None
+
+    @property
+    def has_camera(self) -> bool:
+        return _names_camera(self.source or "", self.source or "")
 
     @field_validator("calibration", "mask", "model")
     @classmethod
@@ -105,7 +120,18 @@ class PipelineConfig(TaskSettings):
         if not info.context or source is None or source == SIMULATOR:
             return source
         path = _beside_config(Path(source), info)
-        return source if is_camera(source) and not path.exists() else str(path)
+        return source if _names_camera(source, path) else str(path)
+
+
+class LogConfig(StrictModel):
+    folder: Located
+    max_mb: Megabytes = 1000.0
+
+
+class CurveConfig(StrictModel):
+    # The daemon's own .key_secret file, and the .key files of those who may connect.
+    key: Located
+    clients: Annotated[list[Located], Field(min_length=1)]
 
 
 class Config(StrictModel):
@@ -114,6 +140,9 @@ class Config(StrictModel):
     http: str = DEFAULT_HTTP
     control: str | None = None
     duration: Seconds | None = None
+    plain_text_off_loopback: bool = False
+    curve: CurveConfig | None = None
+    log: LogConfig | None = None
     pipelines: dict[Annotated[str, Field(min_length=1)], PipelineConfig] = Field(default_factory=dict)
 
 
@@ -141,6 +170,10 @@ def _explain(fault: Any) -> str:
     if fault["type"] != "extra_forbidden":
         return f"{key}: {fault['msg'].removeprefix('Value error, ')}"
     tables: dict[str, type[StrictModel]] = {
+        "under [pipelines.NAME.clips]": ClipsConfig,
+        "under [pipelines.NAME.camera]": CameraSettings,
+        "under [log]": LogConfig,
+        "under [curve]": CurveConfig,
         "at the top": Config,
         "under [pipelines.NAME]": PipelineConfig,
         "under [pipelines.NAME.histogram]": HistogramConfig,

@@ -21,9 +21,11 @@ def run(
     config: Annotated[Path | None, typer.Argument(metavar="CONFIG.toml", help="Named pipelines.")] = None,
     *,
     task: Annotated[str | None, _option("droplets|plants", "What to measure [default: droplets].")] = None,
-    source: Annotated[str | None, _option("S", "A recording, a folder of pictures, or simulator.")] = None,
+    source: Annotated[str | None, _option("S", "A camera, a recording, a folder, or simulator.")] = None,
     publish: Annotated[str | None, _option("ENDPOINT", "ZeroMQ PUB [default: tcp://127.0.0.1:5556].")] = None,
-    http: Annotated[str | None, _option("HOST:PORT", "/metrics, /healthz [default: 127.0.0.1:9108].")] = None,
+    http: Annotated[
+        str | None, _option("HOST:PORT", "Live page, /metrics [default: 127.0.0.1:9108].")
+    ] = None,
     control: Annotated[str | None, _option("ENDPOINT", "Where the controller reports its valves.")] = None,
     loop: Annotated[bool | None, typer.Option(help="Play the source round and round.")] = None,
     watch: Annotated[bool | None, typer.Option(help="Measure each recording saved to the folder S.")] = None,
@@ -33,6 +35,11 @@ def run(
     """Measure continuously and publish the results. Without a config or a source, simulate a nozzle."""
     import logging
 
+    from edge.service.command_line import hide_password
+
+    if source:
+        hide_password(source)
+
     from edge.service.supervisor import run_daemon
 
     log = logging.getLogger("edge")
@@ -40,7 +47,7 @@ def run(
     log.setLevel(logging.INFO)
     daemon_options = _given(publish=publish, http=http, control=control, duration=duration)
     pipeline_options = _given(task=task, source=source, loop=loop, watch=watch) | task_options
-    raise typer.Exit(run_daemon(configure(config, daemon_options, pipeline_options)))
+    raise typer.Exit(run_daemon(lambda: configure(config, daemon_options, pipeline_options)))
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -52,14 +59,16 @@ def configure(
 ) -> "Config":
     """The config file, if there is one, with the options laid over it and over each of its pipelines."""
     from edge.config import MAX_SECONDS, SIMULATOR, Config, PipelineConfig, load_config
+    from edge.service.addresses import check_exposure
 
     config = load_config(path) if path else Config(pipelines={"main": PipelineConfig(source=SIMULATOR)})
     if not 0 < daemon_options.get("duration", 1) <= MAX_SECONDS:
         raise InputError(f"--duration {daemon_options['duration']}: give a number of seconds above 0")
-    pipelines = {}
+    pipelines: dict[str, PipelineConfig] = {}
     for name, base in (config.pipelines or {"main": PipelineConfig()}).items():
-        pipeline = pipelines[name] = task_settings(pipeline_options, base)
+        pipeline = task_settings(pipeline_options, base)
         assert isinstance(pipeline, PipelineConfig)
+        pipelines[name] = pipeline
         place = f"{path}: pipelines.{name}: " if path else ""
         if pipeline.source is None:
             raise InputError(f"{place}it has no source; set one under [pipelines.{name}], or give --source")
@@ -69,6 +78,21 @@ def configure(
             )
         if pipeline.watch and pipeline.loop:
             raise InputError(f"{place}--watch and --loop do not go together")
-        if pipeline.task != "droplets" and (unused := {"alarms", "histogram"} & pipeline.model_fields_set):
+        if pipeline.has_camera and (pipeline.watch or pipeline.loop):
+            raise InputError(f"{place}--watch and --loop are not for a camera")
+        if not pipeline.has_camera and pipeline.camera.model_fields_set:
+            raise InputError(f"{place}it has a camera table, but its source is not a camera")
+        if pipeline.clips and pipeline.watch:
+            raise InputError(f"{place}clips are not for a watched folder, whose recordings are saved already")
+        if (
+            pipeline.clips
+            and sum(bool(p.clips and p.clips.folder == pipeline.clips.folder) for p in pipelines.values()) > 1
+        ):
+            raise InputError(f"{place}clips.folder is another pipeline's; give each its own")
+        if pipeline.task != "droplets" and (
+            unused := {"alarms", "histogram", "clips"} & pipeline.model_fields_set
+        ):
             raise InputError(f"{place}{unused.pop()} is only for the droplets task")
-    return config.model_copy(update={**daemon_options, "pipelines": pipelines})
+    config = config.model_copy(update={**daemon_options, "pipelines": pipelines})
+    check_exposure(config)
+    return config

@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import math
 import time
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from edge.client import Client, Message
 
 _SILENCE_S = 3.0
+_MAX_AGE_S = 1.0
 
 
 def watch(
@@ -23,6 +26,8 @@ def watch(
     pipeline: Annotated[str | None, typer.Option(metavar="NAME", help="Only this pipeline.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print whole messages, one a line.")] = False,
     count: Annotated[int | None, typer.Option(min=1, help="Stop after this many messages.")] = None,
+    server_key: Annotated[Path | None, typer.Option(metavar="FILE", help="The daemon's .key file.")] = None,
+    key: Annotated[Path | None, typer.Option(metavar="FILE", help="This client's .key_secret file.")] = None,
 ) -> None:
     """Print a running daemon's spectra, alarms and status."""
     from edge.client import Client
@@ -31,17 +36,26 @@ def watch(
     if unknown := set(topic or ()) - set(TOPICS):
         raise InputError(f"--topic {unknown.pop()}: choose from {', '.join(TOPICS)}")
     topics = topic or [name for name in TOPICS if name != "detections"]
-    with Client(endpoint, topics, max_age_s=2) as client, contextlib.suppress(KeyboardInterrupt):
+    with (
+        Client(endpoint, topics, _MAX_AGE_S, server_key=server_key, key=key) as client,
+        contextlib.suppress(KeyboardInterrupt),
+    ):
         wanted = (each for each in _listen(client, endpoint) if pipeline in (None, each.fields["pipeline"]))
+        told, told_s = 0, -math.inf
         for name, fields in islice(wanted, count):
             typer.echo(json.dumps({"topic": name, **fields}) if as_json else _line(name, fields))
+            if (missed := client.missed.total()) > told and time.monotonic() > told_s + _SILENCE_S:
+                typer.echo(f"{missed} messages missed so far", err=True)
+                told, told_s = missed, time.monotonic()
 
 
 def _listen(client: "Client", endpoint: str) -> "Iterator[Message]":
     while True:
         message = client.receive(_SILENCE_S)
         if message is None:
-            typer.echo(f"waiting for messages from {endpoint}", err=True)
+            typer.echo(
+                f"waiting for messages from {endpoint} (with CURVE, check --server-key and --key)", err=True
+            )
             message = client.receive()
         assert message
         yield message
@@ -75,6 +89,7 @@ def _histogram(fields: dict[str, Any]) -> str:
 
 def _status(fields: dict[str, Any]) -> str:
     text = "{state}: {frames_processed} frames processed, {frames_dropped} dropped".format(**fields)
+    text += f"  {fields['camera_fault']}" if fields.get("camera_fault") else ""
     return text + (f"  ALARMS: {', '.join(fields['alarms'])}" if fields["alarms"] else "")
 
 

@@ -1,16 +1,17 @@
-"""Binds the daemon's sockets. Nothing leaves loopback unless its address says so."""
+"""Binds the daemon's sockets. Nothing leaves loopback unless the config says so."""
 
 import ipaddress
-import logging
 import re
 import socket
 from pathlib import Path
 
 import zmq
 
+from edge.config import Config
 from edge.errors import InputError
 
-log = logging.getLogger("edge")
+_HEARTBEAT_MS = 1000
+_SILENCE_MS = 10_000
 
 
 def split_address(key: str, address: str) -> tuple[str, int]:
@@ -34,19 +35,31 @@ def is_loopback(host: str) -> bool:
     return ipaddress.ip_address(host).is_loopback
 
 
-def warn_if_exposed(key: str, host: str) -> None:
-    if not is_loopback(host):
-        log.warning("warning: %s is on %s, so other hosts can read it: it is plain text", key, host)
+def check_exposure(config: Config) -> None:
+    """Refuses, before anything is bound, to speak plain text to other hosts unless that is asked for."""
+    allow = "set plain_text_off_loopback = true in the config"
+    if _leaves_loopback("control", config.control) and not config.curve:
+        raise InputError(f"control {config.control}: it takes commands, so off loopback it needs [curve]")
+    if config.plain_text_off_loopback:
+        return
+    if _leaves_loopback("publish", config.publish) and not config.curve:
+        raise InputError(f"publish {config.publish}: other hosts could read it; add [curve], or {allow}")
+    if not is_loopback(split_address("http", config.http)[0]):
+        raise InputError(f"http {config.http}: other hosts could see the picture and the metrics; {allow}")
 
 
-def bind_endpoint(zmq_socket: zmq.Socket, key: str, endpoint: str, loopback_only: bool = False) -> str:
+def _leaves_loopback(key: str, endpoint: str | None) -> bool:
+    transport, _, address = (endpoint or "").partition("://")
+    return transport == "tcp" and not is_loopback(split_address(key, address)[0])
+
+
+def bind_endpoint(zmq_socket: zmq.Socket, key: str, endpoint: str) -> str:
     """Binds a tcp:// or ipc:// endpoint, and returns it with the port that was granted."""
+    # A peer that has lost power would otherwise hold its connection, and its queue, for ever.
+    zmq_socket.heartbeat_ivl, zmq_socket.heartbeat_timeout = _HEARTBEAT_MS, _SILENCE_MS
     transport, _, address = endpoint.partition("://")
-    host = "127.0.0.1"
     if transport == "tcp":
         host, port = split_address(key, address)
-        if loopback_only and not is_loopback(host):
-            raise InputError(f"{key} {endpoint}: it takes commands from anyone, so it must be on loopback")
         zmq_socket.ipv6 = ":" in host
         address = join_address(host, port)
     elif transport == "ipc":
@@ -57,7 +70,6 @@ def bind_endpoint(zmq_socket: zmq.Socket, key: str, endpoint: str, loopback_only
         zmq_socket.bind(f"{transport}://{address}")
     except zmq.ZMQError as error:
         raise InputError(f"{key} {endpoint}: {zmq.strerror(error.errno or 0)}") from None
-    warn_if_exposed(key, host)
     return zmq_socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
 

@@ -13,7 +13,7 @@ from edge.service.link import FrameClock
 from edge.service.reel import Reel
 
 # A batch closes this long after its first frame, so that latency is bounded.
-_DEADLINE_NS = 1_500_000
+DEADLINE_NS = 1_500_000
 _MOST_FRAMES = 16
 # A slow task gets smaller batches, so that its results keep coming.
 _BATCH_WORK_NS = 10_000_000
@@ -44,7 +44,7 @@ def make_batch(frames: list[Frame], first: int, t_first_ns: int, fps: float | No
     return Batch(frames, first + offsets, t_first_ns + (offsets * (1e9 / fps if fps else 0)).astype(np.int64))
 
 
-class _BatchSize:
+class BatchSize:
     """The most frames that the task is likely to get through in a short time."""
 
     def __init__(self, step: int) -> None:
@@ -59,6 +59,19 @@ class _BatchSize:
         self._given, self._given_ns = frames, time.monotonic_ns()
 
 
+class LagLimit:
+    """How far a pipeline may fall behind before frames are dropped."""
+
+    def __init__(self) -> None:
+        self._overloaded_until_ns = 0
+
+    def ns(self, now_ns: int) -> int:
+        return _OVERLOADED_LAG_NS if now_ns < self._overloaded_until_ns else _MAX_LAG_NS
+
+    def note_drop(self, now_ns: int) -> None:
+        self._overloaded_until_ns = now_ns + _OVERLOADED_FOR_NS
+
+
 class ClockedCapture:
     """Plays a reel on a clock. When it falls behind, it drops a run of frames and goes on with fresh ones.
 
@@ -69,11 +82,11 @@ class ClockedCapture:
     def __init__(self, reel: Reel, clock: FrameClock, burst: int, on_outrun: Callable[[], None]) -> None:
         """`on_outrun` is called when the reel cannot even be passed over as fast as the clock runs."""
         self._reel, self._clock, self._burst, self._on_outrun = reel, clock, burst, on_outrun
-        self._size = _BatchSize(reel.step)
-        by_deadline = int(_DEADLINE_NS * clock.fps / 1e9) + 1
+        self._size = BatchSize(reel.step)
+        by_deadline = int(DEADLINE_NS * clock.fps / 1e9) + 1
         self._by_deadline = by_deadline + -by_deadline % reel.step
         self._run = burst
-        self._overloaded_until_ns = 0
+        self._lag = LagLimit()
 
     @property
     def frames_in(self) -> int:
@@ -84,8 +97,7 @@ class ClockedCapture:
     def take(self) -> Batch | None:
         reel, now_ns = self._reel, time.monotonic_ns()
         most = self._size.most(now_ns)
-        lag_ns = _OVERLOADED_LAG_NS if now_ns < self._overloaded_until_ns else _MAX_LAG_NS
-        is_late = now_ns - self._clock.time_ns(reel.position) > lag_ns
+        is_late = now_ns - self._clock.time_ns(reel.position) > self._lag.ns(now_ns)
         if is_late and self._run >= self._burst and not self._catch_up(now_ns):
             return None
         first = reel.position
@@ -111,7 +123,8 @@ class ClockedCapture:
         if target <= reel.position:
             return True
         reel.skip_to(target, _SKIP_BUDGET_S)
-        self._run, self._overloaded_until_ns = 0, now_ns + _OVERLOADED_FOR_NS
+        self._run = 0
+        self._lag.note_drop(now_ns)
         if target - reel.position > clock.fps * _OUTRUN_S:
             self._on_outrun()
         return reel.position >= target or captured < clock.limit
@@ -131,7 +144,7 @@ class UnclockedCapture:
 
     def __init__(self, reel: Reel, end_ns: float = math.inf) -> None:
         self._reel, self._end_ns = reel, end_ns
-        self._size = _BatchSize(reel.step)
+        self._size = BatchSize(reel.step)
 
     @property
     def frames_in(self) -> int:
@@ -145,7 +158,7 @@ class UnclockedCapture:
         frames: list[Frame] = []
         while len(frames) < most and (group := reel.take(reel.step)):
             frames += group
-            if time.monotonic_ns() - start_ns > _DEADLINE_NS:
+            if time.monotonic_ns() - start_ns > DEADLINE_NS:
                 break
         self._size.gave(len(frames))
         return make_batch(frames, first, start_ns, None) if frames else None

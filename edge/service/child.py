@@ -3,17 +3,18 @@
 import contextlib
 import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
-import tempfile
 
 from edge.service.link import Inbox, Job
 
 # The working folder is left off the path: it may hold a checkout that would hide the installed package.
-# Ctrl-C reaches every process of the group, but is for the supervisor to act on.
+# Ctrl-C and a hang-up reach every process of the group, but are for the supervisor to act on.
 _PROGRAM = (
-    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = filter(None, sys.path); "
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); "
+    "signal.signal(signal.SIGHUP, signal.SIG_IGN); sys.path[:] = filter(None, sys.path); "
     "from edge.service.worker import main; main()"
 )
 # Every other pipeline's messages wait meanwhile.
@@ -23,7 +24,8 @@ _REAP_S = 0.05
 class Child:
     def __init__(self, name: str, job: Job) -> None:
         ours, theirs = socket.socketpair()
-        with theirs, tempfile.TemporaryFile() as job_file:
+        # In memory: the job may hold a password, and the disk may be full.
+        with theirs, os.fdopen(os.memfd_create("job"), "w+b") as job_file:
             pickle.dump(job, job_file)
             job_file.seek(0)
             self.process = subprocess.Popen(
@@ -36,10 +38,16 @@ class Child:
         self.inbox = Inbox(ours)
         self.fd = ours.fileno()
 
-    def close(self) -> int | None:
-        """Kills it if it still runs, and gives its exit code; None if it is stuck in a driver."""
+    def ask(self, request: str) -> None:
+        """Never waits: a process that does not listen is about to be replaced."""
+        with contextlib.suppress(OSError):
+            self.inbox.connection.send(f"{request}\n".encode())
+
+    def close(self) -> str:
+        """Kills it if it still runs, and says how it ended."""
         self.process.kill()
         self.inbox.connection.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(_REAP_S)
-        return self.process.returncode
+        code = self.process.returncode or 0
+        return f"died ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"

@@ -1,7 +1,7 @@
 """The socket on which a controller reports its valves."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Literal
 
 import msgpack
@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from edge.messages import VERSION
 from edge.service.addresses import bind_endpoint
-from edge.service.alarms.valve import Valve
+from edge.service.pipeline import Pipeline
 from edge.settings import StrictModel
 
 _MAX_REQUEST_BYTES = 4096
@@ -23,10 +23,10 @@ class _Request(StrictModel):
 
 
 class ControlSocket:
-    def __init__(self, socket: zmq.Socket, endpoint: str, valves: Mapping[str, Valve]) -> None:
-        self.socket, self._valves = socket, valves
+    def __init__(self, socket: zmq.Socket, endpoint: str, pipelines: Sequence[Pipeline]) -> None:
+        self.socket, self._pipelines = socket, pipelines
         socket.linger, socket.maxmsgsize = 0, _MAX_REQUEST_BYTES
-        self.endpoint = bind_endpoint(socket, "control", endpoint, loopback_only=True)
+        self.endpoint = bind_endpoint(socket, "control", endpoint)
 
     def answer(self) -> None:
         try:
@@ -44,9 +44,10 @@ class ControlSocket:
             return f"{fault['loc'][0] if fault['loc'] else 'request'}: {fault['msg']}"
         except ValueError:
             return "the request is not a msgpack map"
-        if request.pipeline is not None and request.pipeline not in self._valves:
-            return f"no pipeline is named {request.pipeline!r}; there are {', '.join(self._valves)}"
-        for name, valve in self._valves.items():
+        valves = {pipeline.name: pipeline.alarms.valve for pipeline in self._pipelines}
+        if request.pipeline is not None and request.pipeline not in valves:
+            return f"no pipeline is named {request.pipeline!r}; there are {', '.join(valves)}"
+        for name, valve in valves.items():
             if request.pipeline in (None, name):
                 valve.command(request.valve_open, time.monotonic())
         return None

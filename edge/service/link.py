@@ -1,7 +1,9 @@
 """What passes between the supervisor and a pipeline's process. Times are monotonic, which all share."""
 
+import contextlib
 import math
 import socket
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, get_args
@@ -11,6 +13,9 @@ import msgpack
 from edge.config import PipelineConfig
 from edge.messages import Fields
 
+# The supervisor asks for this, or names an alarm to save a clip of.
+PICTURE = "picture"
+
 
 @dataclass(frozen=True)
 class Job:
@@ -19,8 +24,15 @@ class Job:
     # What earlier processes of this pipeline got through, so that a restart carries on from there.
     start_ns: int | None = None
     next_frame: int = 0
-    restarts: int = 0
+    predecessors: int = 0
     finished: frozenset["Opening"] = frozenset()
+    # The number and the capture time of a frame lately measured, and the rate at which numbers go on.
+    latest_frame: tuple[int, int] | None = None
+    camera_fps: float | None = None
+    # The config has been seen to work, so a camera that now refuses it is waited for.
+    is_proven: bool = False
+    # Only find out whether it could start.
+    is_trial: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,18 @@ class Ready(NamedTuple):
     # The rate of the frame clock; None where frames wait their turn.
     fps: float | None = None
     limit: float = math.inf
+    camera_fps: float | None = None
+
+
+class CameraLost(NamedTuple):
+    """It is being opened again. Ready follows once it is back."""
+
+    fault: str
+
+
+class Picture(NamedTuple):
+    jpeg: bytes
+    fields: Fields
 
 
 class Progress(NamedTuple):
@@ -55,7 +79,10 @@ class Progress(NamedTuple):
 
 
 class Idle(NamedTuple):
-    """A watched folder has been looked at."""
+    """There is nothing to measure, but the process is well."""
+
+    # Frames under this number that never came as Rows were dropped.
+    frames_in: int = 0
 
 
 class Rows(NamedTuple):
@@ -99,7 +126,7 @@ class Ended(NamedTuple):
     interrupted: bool = False
 
 
-Report = Ready | Progress | Idle | Rows | Histogram | Opening | Closed | Notice | Ended
+Report = Ready | CameraLost | Picture | Progress | Idle | Rows | Histogram | Opening | Closed | Notice | Ended
 
 _KINDS = {kind.__name__: kind for kind in get_args(Report)}
 _READ_BYTES = 1 << 18
@@ -109,9 +136,15 @@ class Reporter:
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
         self._packer = msgpack.Packer(unicode_errors="surrogateescape")
+        self._lock = threading.Lock()
 
     def send(self, *reports: Report) -> None:
-        self._connection.sendall(b"".join(self._packer.pack((type(r).__name__, r)) for r in reports))
+        with self._lock:
+            self._connection.sendall(b"".join(self._packer.pack((type(r).__name__, r)) for r in reports))
+
+    def requests(self) -> Iterator[str]:
+        with contextlib.suppress(ConnectionError):
+            yield from map(str.strip, self._connection.makefile(encoding="utf-8"))
 
 
 class Inbox:

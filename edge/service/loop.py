@@ -5,15 +5,26 @@ import time
 
 from edge.frames import Detections
 from edge.service.capture import Capture
+from edge.service.clips import ClipSaver
 from edge.service.link import Progress, Reporter
+from edge.service.live.viewfinder import Viewfinder
 from edge.service.rows import pack_rows
 from edge.service.window import SprayWindow
 from edge.tasks.base import Task
 
 
 class MeasuringLoop:
-    def __init__(self, task: Task, window: SprayWindow | None, reporter: Reporter, first_track: int) -> None:
+    def __init__(
+        self,
+        task: Task,
+        window: SprayWindow | None,
+        reporter: Reporter,
+        first_track: int,
+        viewfinder: Viewfinder,
+        clips: ClipSaver | None,
+    ) -> None:
         self._task, self._window, self._reporter, self._first_track = task, window, reporter, first_track
+        self._viewfinder, self._clips = viewfinder, clips
 
     def run(self, capture: Capture, period_s: float = math.inf) -> None:
         """Measures until the capture ends, with a histogram each period but the last."""
@@ -23,10 +34,20 @@ class MeasuringLoop:
             detections = self._task.push(batch)
             stage_ns = {"buffer": taken_ns - int(batch.t_ns[-1]), **self._task.stage_ns}
             self._report(detections, stage_ns)
+            if self._viewfinder.wanted:
+                self._viewfinder.offer(batch, detections)
+            if self._clips:
+                self._clips.add(batch)
             if (now_s := time.monotonic()) >= histogram_due_s:
                 self.report_histogram()
                 histogram_due_s = max(histogram_due_s + period_s, now_s + period_s / 2)
         self._report(self._task.flush(), {})
+        if self._clips:
+            self._clips.save_pending()
+
+    def discard_period(self) -> None:
+        if self._window:
+            self._window.close_period()
 
     def report_histogram(self) -> None:
         start_ns = time.monotonic_ns()

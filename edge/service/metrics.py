@@ -1,13 +1,19 @@
 """What /metrics shows. Values are read from the pipelines at each scrape, so none can outlive its source."""
 
 import functools
-import time
+import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, disable_created_metrics
+from prometheus_client.core import GaugeMetricFamily
 
+from edge.messages import Fields
+from edge.records.log import RecordLog
 from edge.service.alarms.monitor import ALARMS
+from edge.service.sensors import SensorCollector
 
 if TYPE_CHECKING:
     from edge.service.pipeline import Pipeline
@@ -21,6 +27,8 @@ _FAMILIES = {
     "edge_frames_dropped": ("counter", "Frames not taken in time."),
     "edge_restarts": ("counter", "Restarts of the pipeline's process."),
     "edge_errors": ("counter", "Recordings and pictures that could not be measured."),
+    "edge_camera_reopens": ("counter", "Times that a lost camera came back."),
+    "edge_state": ("gauge", "1 for the state that the pipeline is in."),
     "edge_up": ("gauge", "1 while the pipeline is running."),
     "edge_pipeline_info": ("gauge", "The pipeline's task, origin and back end."),
     "edge_alarm_active": ("gauge", "1 while the alarm is raised."),
@@ -34,10 +42,10 @@ _FAMILIES = {
     "edge_dv90_um": ("gauge", "The diameter under which 90% of the volume lies."),
     "edge_v100_pct": ("gauge", "The share of the volume under 100 micrometres."),
     "edge_size_class_info": ("gauge", "The spray's size class."),
+    "edge_size_class": ("gauge", "The size class, from 0 for very fine to 6 for ultra coarse."),
+    "edge_volume_fraction": ("gauge", "The share of the volume in the half octave up to this diameter."),
 }
-# A histogram that is this many periods old has no successor coming.
-_STALE_PERIODS = 3
-_WATCHED_STALE_S = 300
+_STATES = ("starting", "running", "waiting", "restarting", "finished", "stopped", "failed")
 
 _Sample = tuple[str, dict[str, str], float]
 
@@ -71,7 +79,7 @@ class _PipelineCollector:
 
     def collect(self) -> Iterator[Metric]:
         families = {name: Metric(name, text, kind) for name, (kind, text) in _FAMILIES.items()}
-        for pipeline in self._pipelines:
+        for pipeline in list(self._pipelines):
             for name, labels, value in (*_state_samples(pipeline), *_spectrum_samples(pipeline)):
                 suffix = "_total" if families[name].type == "counter" else ""
                 families[name].add_sample(name + suffix, {"pipeline": pipeline.name, **labels}, value)
@@ -86,6 +94,10 @@ def _state_samples(pipeline: "Pipeline") -> Iterator[_Sample]:
     yield "edge_restarts", {}, pipeline.restarts
     yield "edge_errors", {}, pipeline.errors
     yield "edge_up", {}, pipeline.state == "running"
+    for state in _STATES:
+        yield "edge_state", {"state": state}, pipeline.state == state
+    if pipeline.origin == "live":
+        yield "edge_camera_reopens", {}, pipeline.camera_reopens
     if pipeline.backend:
         labels = {"task": pipeline.config.task, "origin": pipeline.origin, "backend": pipeline.backend}
         yield "edge_pipeline_info", labels, 1
@@ -97,12 +109,7 @@ def _state_samples(pipeline: "Pipeline") -> Iterator[_Sample]:
 
 
 def _spectrum_samples(pipeline: "Pipeline") -> Iterator[_Sample]:
-    if pipeline.histogram is None or pipeline.state != "running":
-        return
-    received_s, histogram = pipeline.histogram
-    config = pipeline.config
-    stale_s = _WATCHED_STALE_S if config.watch else _STALE_PERIODS * max(config.histogram.period_s, 1)
-    if time.monotonic() - received_s > stale_s:
+    if (histogram := pipeline.fresh_histogram()) is None:
         return
     yield "edge_spectrum_valid", {}, histogram["valid"]
     yield "edge_window_seconds", {}, histogram["window_s"]
@@ -115,11 +122,50 @@ def _spectrum_samples(pipeline: "Pipeline") -> Iterator[_Sample]:
             for figure in ("dv10_um", "dv50_um", "dv90_um", "v100_pct"):
                 yield f"edge_{figure}", labels, spectrum[figure]
             yield "edge_size_class_info", {**labels, "size_class": spectrum["size_class"]}, 1
+            yield "edge_size_class", labels, spectrum["size_class_number"]
+            for upper_um, share in _half_octaves(spectrum).items():
+                yield "edge_volume_fraction", {**labels, "diameter_um": upper_um}, share
 
 
-def build_registry(pipelines: Sequence["Pipeline"], latencies: Latencies) -> CollectorRegistry:
+def _half_octaves(spectrum: Fields) -> dict[str, float]:
+    """The share of the volume by upper edge. The edges pass through 100 µm, as those of the bins do."""
+    shares: dict[str, float] = defaultdict(float)
+    for (low_um, high_um), share in zip(
+        pairwise(spectrum["edges_um"]), spectrum["volume_fraction"], strict=True
+    ):
+        upper_um = 100 * 2 ** (math.ceil(2 * math.log2((low_um + high_um) / 200)) / 2)
+        shares[f"{upper_um:.0f}" if upper_um >= 10 else f"{upper_um:.2g}"] += share
+    return shares
+
+
+class Health:
+    """Of the daemon as a whole."""
+
+    def __init__(self) -> None:
+        self.records: RecordLog | None = None
+        self.is_reload_refused = False
+
+    def collect(self) -> Iterator[Metric]:
+        records = self.records
+        yield GaugeMetricFamily(
+            "edge_log_failing", "1 while the log cannot be written.", bool(records and records.failing)
+        )
+        yield GaugeMetricFamily(
+            "edge_reload_refused", "1 when the latest reload was refused.", self.is_reload_refused
+        )
+
+
+def build_registry(
+    pipelines: Sequence["Pipeline"], latencies: Latencies, health: Health
+) -> CollectorRegistry:
     disable_created_metrics()
     registry = CollectorRegistry()
-    for collector in (_PipelineCollector(pipelines), latencies.stage, latencies.publish):
+    for collector in (
+        _PipelineCollector(pipelines),
+        latencies.stage,
+        latencies.publish,
+        health,
+        SensorCollector(),
+    ):
         registry.register(collector)
     return registry

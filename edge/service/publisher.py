@@ -8,10 +8,12 @@ import zmq
 
 from edge import messages
 from edge.messages import Fields
+from edge.records.log import RecordLog
 from edge.service.addresses import bind_endpoint
 
 # Long enough to hand over the last status, and short enough that a stalled subscriber cannot hold up exit.
 _LINGER_MS = 1000
+_RECORDED = ("histogram", "alarm")
 
 
 class Publisher:
@@ -19,6 +21,7 @@ class Publisher:
         self._socket = socket
         socket.linger = _LINGER_MS
         self.endpoint = bind_endpoint(socket, "publish", endpoint)
+        self.records: RecordLog | None = None
         self._run_id = str(uuid.uuid4())
         self._sent: Counter[tuple[str, str]] = Counter()
 
@@ -48,3 +51,5 @@ class Publisher:
         body = messages.encode(envelope | fields, packed_entries, packed_count)
         self._socket.send(topic.encode(), zmq.SNDMORE)
         self._socket.send(body)
+        if self.records and topic in _RECORDED:
+            self.records.append(topic, envelope | fields)

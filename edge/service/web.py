@@ -1,4 +1,4 @@
-"""Serves /metrics and /healthz."""
+"""Serves the live page, /metrics and /healthz. Nothing can be changed through it."""
 
 import json
 import socket
@@ -8,14 +8,22 @@ import threading
 from collections.abc import Sequence
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
+from importlib import resources
 from typing import Any
 
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
 from edge.errors import InputError
-from edge.service.addresses import join_address, split_address, warn_if_exposed
+from edge.service.addresses import join_address, split_address
+from edge.service.live.view import describe
 from edge.service.pipeline import Pipeline
+
+# The browser itself then refuses anything from elsewhere.
+_POLICY = (
+    "default-src 'none'; connect-src 'self'; img-src data:; "
+    "script-src 'unsafe-inline'; style-src 'unsafe-inline'"
+)
 
 
 class WebServer(socketserver.ThreadingTCPServer):
@@ -31,7 +39,6 @@ class WebServer(socketserver.ThreadingTCPServer):
             super().__init__((host, port), _Handler)
         except OSError as error:
             raise InputError(f"http {address}: {error.strerror}") from None
-        warn_if_exposed("http", host)
         self.address = join_address(host, self.server_address[1])
         threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
 
@@ -50,23 +57,33 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         path = self.path.partition("?")[0]
-        if path == "/metrics":
+        pipelines = list(self.server.pipelines)
+        if path == "/":
+            page = resources.files("edge.service.live").joinpath("page.html").read_bytes()
+            self._reply(HTTPStatus.OK, "text/html; charset=utf-8", page)
+        elif path == "/live.json":
+            body = json.dumps({"pipelines": [describe(pipeline) for pipeline in pipelines]}).encode()
+            self._reply(HTTPStatus.OK, "application/json", body)
+        elif path == "/metrics":
             encode, content_type = choose_encoder(self.headers.get("Accept", ""))
             self._reply(HTTPStatus.OK, content_type, encode(self.server.registry))
         elif path == "/healthz":
-            states = {pipeline.name: pipeline.state for pipeline in self.server.pipelines}
+            states = {pipeline.name: pipeline.state for pipeline in pipelines}
             healthy = set(states.values()) <= {"running", "finished"}
             body = json.dumps({"healthy": healthy, "pipelines": states}).encode()
             self._reply(
                 HTTPStatus.OK if healthy else HTTPStatus.SERVICE_UNAVAILABLE, "application/json", body
             )
         else:
-            self._reply(HTTPStatus.NOT_FOUND, "text/plain", b"There are /metrics and /healthz.\n")
+            self._reply(HTTPStatus.NOT_FOUND, "text/plain", b"There are /, /metrics and /healthz.\n")
 
     def _reply(self, status: HTTPStatus, content_type: str, body: bytes) -> None:
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Security-Policy", _POLICY)
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Cache-Control", "no-store")
         self.end_headers()
         self.wfile.write(body)
 

@@ -13,7 +13,7 @@ from edge.config import HistogramConfig
 from edge.frames import Detections, Footage
 from edge.messages import Fields
 from edge.service.link import Histogram
-from edge.size_classes import Boundaries, reference_boundaries
+from edge.size_classes import SIZE_CLASSES, Boundaries, reference_boundaries
 from edge.tasks.droplets.measurement import Measurement
 
 # The spray has stopped when the periods since hold under this share of the droplets that they would
@@ -126,5 +126,6 @@ class SprayWindow:
         fields = measurement.to_dict()
         for kind in ("flux", "spatial"):
             if fields[kind]:
+                fields[kind]["size_class_number"] = SIZE_CLASSES.index(fields[kind]["size_class"])
                 fields[kind]["class_boundaries_um"] = reference_boundaries(kind, self._boundaries)
         return fields

@@ -7,9 +7,13 @@ import signal
 import socket
 import sys
 import traceback
+from contextlib import closing
+from pathlib import Path
 
+from edge.camera_settings import redact
+from edge.config import SIMULATOR
 from edge.errors import EdgeError
-from edge.service.link import Ended, Reporter
+from edge.service.link import Ended, Job, Reporter
 
 _PR_SET_PDEATHSIG = 1
 
@@ -23,22 +27,41 @@ def main() -> None:
     # A decoding thread must not keep the interpreter from the measuring one for the default 5 ms.
     sys.setswitchinterval(0.0005)
     reporter = Reporter(socket.socket(fileno=link_fd))
+    job: Job = pickle.load(sys.stdin.buffer)
+    source = job.config.source or ""
+    if job.is_trial:
+        # The pipelines that are measuring come first.
+        os.nice(10)
     exit_status = 1
     try:
-        _work(reporter)
+        try:
+            ended = _play(job, reporter)
+        except EdgeError as error:
+            ended = Ended(exit_status=error.exit_status, error=redact(str(error), source))
+        reporter.send(ended)
         exit_status = 0
     except ConnectionError:
         pass
     except Exception:
-        traceback.print_exc()
+        print(redact(traceback.format_exc(), source), end="", file=sys.stderr, flush=True)
     # Python's own exit would wait for threads that are stuck in a read.
     os._exit(exit_status)
 
 
-def _work(reporter: Reporter) -> None:
-    from edge.service.player import Player
+def _play(job: Job, reporter: Reporter) -> Ended:
+    """Imports only what this source needs, which shortens a restart."""
+    from edge.service.players.station import Station
 
-    try:
-        reporter.send(Player(pickle.load(sys.stdin.buffer), reporter).run())
-    except EdgeError as error:
-        reporter.send(Ended(exit_status=error.exit_status, error=str(error)))
+    source = job.config.source or ""
+    with closing(Station(job, reporter)) as station:
+        if job.config.has_camera:
+            from edge.service.players.camera import play_camera
+
+            return play_camera(station, source)
+        if job.config.watch:
+            from edge.service.players.folder import watch_folder
+
+            return watch_folder(station, Path(source))
+        from edge.service.players.recording import play_file, play_simulator
+
+        return play_simulator(station) if source == SIMULATOR else play_file(station, source)

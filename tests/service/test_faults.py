@@ -7,12 +7,20 @@ import time
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
 import zmq
 from edge.bench.live import free_port
 
 from edge.errors import InputError
 from edge.service.addresses import bind_endpoint, split_address
+
+
+def write_bad_files(folder):
+    for name, text in {"junk.npy": "junk", "empty.npy": "", "empty.avi": "", "notes.txt": "words"}.items():
+        (folder / name).write_text(text)
+    np.save(folder / "good.npy", np.zeros((4, 64, 64), np.uint8))
+    (folder / "cut.npy").write_bytes((folder / "good.npy").read_bytes()[:1000])
 
 
 def is_alive(pid):
@@ -77,8 +85,13 @@ def test_a_sequence_that_breaks_off_gives_its_good_frames_and_names_the_bad_one(
     [
         ("--source missing.npy", "missing.npy"),
         ("--source junk.npy", "junk.npy"),
-        ("--source /dev/video63", "cameras are not supported"),
-        ("--source rtsp://user:secret@127.0.0.1:{taken}/a", "cameras are not supported"),
+        ("--source empty.npy", "empty.npy"),
+        ("--source empty.avi", "empty.avi"),
+        ("--source cut.npy", "cut.npy"),
+        ("--source notes.txt", "notes.txt"),
+        ("--source nonsense://user:secret@127.0.0.1:{taken}/a", "nonsense://user:***@"),
+        ("--source /dev/video63 --model junk.npy", "junk.npy"),
+        ("--calibration notes.txt", "notes.txt"),
         ("--model junk.npy", "junk.npy"),
         ("--source . --watch --model junk.npy", "junk.npy"),
         ("--um-per-px 0", "--um-per-px"),
@@ -90,7 +103,7 @@ def test_a_sequence_that_breaks_off_gives_its_good_frames_and_names_the_bad_one(
     ],
 )
 def test_bad_input_gives_one_line_and_exit_2(run_edge, tmp_path, arguments, named):
-    (tmp_path / "junk.npy").write_text("junk")
+    write_bad_files(tmp_path)
     free = ["--publish", f"tcp://127.0.0.1:{free_port()}", "--http", f"127.0.0.1:{free_port()}"]
     free += ["--duration", 1]
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -98,6 +111,21 @@ def test_bad_input_gives_one_line_and_exit_2(run_edge, tmp_path, arguments, name
         result = run_edge("run", *free, *arguments.format(taken=taken).split(), cwd=tmp_path)
     assert result.returncode == 2 and len(result.stderr.splitlines()) == 1, result.stderr
     assert named.format(taken=taken) in result.stderr and "secret" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        *((name, name) for name in ("missing.npy", "empty.npy", "empty.avi", "cut.npy", "notes.txt")),
+        ("good.npy --model junk.npy", "junk.npy"),
+        ("good.npy --um-per-px 0", "--um-per-px"),
+    ],
+)
+def test_analyze_refuses_the_same_input_in_the_same_way(run_edge, tmp_path, arguments, named):
+    write_bad_files(tmp_path)
+    result = run_edge("analyze", "droplets", *arguments.split(), "--out", "out", cwd=tmp_path)
+    assert result.returncode == 2 and len(result.stderr.splitlines()) == 1, result.stderr
+    assert named in result.stderr
 
 
 @pytest.mark.parametrize("address", ["9108", ":9108", "localhost:9108", "127.0.0.1:9108"])
@@ -108,7 +136,6 @@ def test_an_address_is_loopback_unless_it_names_another_host(address):
 def test_endpoints_that_are_refused_before_anything_is_bound(tmp_path):
     (tmp_path / "results.csv").write_text("kept")
     refused = {
-        "tcp://*:0": "must be on loopback",
         "tcp://127.0.0.1:70000": "up to 65535",
         "127.0.0.1:0": "give tcp://",
         f"ipc://{tmp_path}/results.csv": "already in use",
@@ -116,5 +143,5 @@ def test_endpoints_that_are_refused_before_anything_is_bound(tmp_path):
     with zmq.Context() as context, context.socket(zmq.REP) as control:
         for endpoint, cause in refused.items():
             with pytest.raises(InputError, match=cause):
-                bind_endpoint(control, "control", endpoint, loopback_only=True)
+                bind_endpoint(control, "control", endpoint)
     assert (tmp_path / "results.csv").read_text() == "kept"

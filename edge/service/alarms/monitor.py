@@ -31,6 +31,23 @@ class AlarmMonitor:
         self._kind: str = config.spectrum or "spatial"
         self._agreeing: Counter[str] = Counter()
 
+    def reconfigure(self, config: AlarmConfig, is_same_view: bool) -> list[Fields]:
+        """Alarms stay raised, but for those no longer watched for. Gives the messages that clear these."""
+        self._baselines = load_baselines(config)
+        self._config, self._kind = config, config.spectrum or "spatial"
+        self._agreeing.clear()
+        if not is_same_view:
+            self._flow = FlowCheck()
+        watched = (config.size_class, config.max_v100_pct, config.flow_lost, self._baselines)
+        unwatched = [name for name, limit in zip(ALARMS, watched, strict=True) if not limit]
+        finding = Finding(False, "It is no longer watched for.", None, None)
+        return [change for name in unwatched if (change := self._latch(name, finding, hold=1))]
+
+    def interrupt(self) -> None:
+        """Nothing is being seen, so what came before and what comes after are not in a row."""
+        self._flow.interrupt()
+        self._agreeing.clear()
+
     def observe(self, histogram: Fields, now_s: float) -> list[Fields]:
         """The fields of the alarm messages that this histogram gives rise to."""
         open_share = self.valve.take_open_share(now_s)

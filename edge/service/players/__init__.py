@@ -1,0 +1,1 @@
+"""What a pipeline's process does with each kind of source."""

@@ -1,0 +1,122 @@
+"""What every kind of source needs in order to be measured."""
+
+import gc
+import math
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import cast
+
+from edge.calibration import load_calibration
+from edge.frames import Footage
+from edge.service import link
+from edge.service.capture import Capture, make_batch
+from edge.service.clips import ClipSaver
+from edge.service.live.viewfinder import Viewfinder
+from edge.service.loop import MeasuringLoop
+from edge.service.reel import Reel
+from edge.service.window import Sizer, SprayWindow
+from edge.settings import TaskSettings
+from edge.sources.base import Recording
+from edge.sources.pictures import read_picture
+from edge.tasks.base import Task
+from edge.tasks.factory import create_task
+
+# The droplet tracker links over three frames, and needs several such links to find the flow.
+_DROPLET_BURST = 8
+# Keeps the track numbers of a new process clear of those already published.
+_TRACKS_A_PROCESS = 10**12
+
+
+class Station:
+    def __init__(self, job: link.Job, reporter: link.Reporter) -> None:
+        self.job, self.config, self.reporter = job, job.config, reporter
+        self.settings = TaskSettings(**job.config.model_dump(include=set(TaskSettings.model_fields)))
+        self.step = 2 if self.settings.pairs else 1
+        # The fewest consecutive frames that the task gets between drops.
+        self.burst = _DROPLET_BURST if self.config.task == "droplets" else 1
+        self.interrupted = False
+        self.told: set[str] = set()
+        calibration = self.settings.calibration
+        self._boundaries = load_calibration(calibration).class_boundaries if calibration else None
+        self._capture: Capture | None = None
+        self._viewfinder = Viewfinder(reporter)
+        self._clips = self.config.clips and ClipSaver(self.config.clips, self.step, reporter)
+        threading.Thread(target=self._obey, name="requests", daemon=True).start()
+
+    def try_settings(self) -> str:
+        """Finds a bad model or mask now, not when the first frames come. Gives the back end."""
+        if self.settings.mask:
+            read_picture(self.settings.mask)
+        any_size = self.settings.model_copy(update=dict.fromkeys(("calibration", "roi", "mask")))
+        with closing(create_task(any_size, Footage("trial", 640, 480, any_size.fps))) as task:
+            return task.backend
+
+    @contextmanager
+    def primed(self, recording: Recording, loop: bool, may_hold: bool) -> Iterator[tuple[Reel, Task]]:
+        with (
+            closing(create_task(self.settings, recording.footage)) as task,
+            closing(Reel(recording, loop, self.step, may_hold)) as reel,
+        ):
+            task.prime(make_batch(reel.first_frames, 0, time.monotonic_ns(), recording.footage.fps))
+            reel.first_frames = []
+            yield reel, task
+
+    def measure(
+        self, task: Task, footage: Footage, capture: Capture, recording: str | None = None
+    ) -> MeasuringLoop:
+        """Runs until the capture ends. The last histogram is left for the caller to report."""
+        window = None
+        if self.config.task == "droplets":
+            window = SprayWindow(
+                cast(Sizer, task), footage, self.config.histogram, self._boundaries, recording
+            )
+        first_track = self.job.predecessors * _TRACKS_A_PROCESS
+        loop = MeasuringLoop(task, window, self.reporter, first_track, self._viewfinder, self._clips)
+        if self._clips:
+            self._clips.begin(footage)
+        self._capture = capture
+        if self.interrupted:
+            capture.stop()
+        loop.run(capture, math.inf if recording else self.config.histogram.period_s)
+        return loop
+
+    def get_ready(self) -> int:
+        """Gives the time at which playing starts, or started before a restart."""
+        signal.signal(signal.SIGTERM, self._interrupt)
+        # A full collection would walk every object that the imports made, for tens of milliseconds.
+        gc.collect()
+        gc.freeze()
+        return self.job.start_ns or time.monotonic_ns()
+
+    def end_ns(self, start_ns: int) -> float:
+        return start_ns + (self.job.duration_s or math.inf) * 1e9
+
+    def tell_faults(self, recording: Recording) -> None:
+        for warning in recording.warnings:
+            self.tell(warning)
+        for error in recording.errors:
+            self.tell(str(error), is_error=True)
+
+    def tell(self, text: str, is_error: bool = False) -> None:
+        if text not in self.told:
+            self.told.add(text)
+            self.reporter.send(link.Notice(text, is_error))
+
+    def close(self) -> None:
+        if self._clips:
+            self._clips.close()
+
+    def _interrupt(self, *_: object) -> None:
+        self.interrupted = True
+        if self._capture:
+            self._capture.stop()
+
+    def _obey(self) -> None:
+        for request in self.reporter.requests():
+            if request == link.PICTURE:
+                self._viewfinder.wanted = True
+            elif self._clips:
+                self._clips.trigger(request)
