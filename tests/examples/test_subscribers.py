@@ -1,0 +1,88 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from edge.bench.live import free_port
+from zmq.auth import create_certificates
+
+from ..service.conftest import start  # noqa: F401
+from ..waiting import wait_for
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+PIPELINE = '[pipelines."düse"]\nsource = "simulator"\nhistogram.period_s = 0.5\n'
+
+
+@pytest.fixture(scope="module", params=["python", "c"])
+def subscriber(request, tmp_path_factory):
+    if request.param == "python":
+        return [sys.executable, EXAMPLES / "subscriber.py"]
+    if not (shutil.which("cc") and shutil.which("pkg-config")):
+        pytest.skip("cc and pkg-config are needed")
+    for name in ("msgpack-c", "msgpack"):
+        flags = subprocess.run(["pkg-config", "--cflags", "--libs", "libzmq", name], capture_output=True)
+        if flags.returncode == 0:
+            program = tmp_path_factory.mktemp("c") / "subscriber"
+            strict = ["-std=c99", "-Wall", "-Wextra", "-Werror"]
+            subprocess.check_call(
+                ["cc", *strict, EXAMPLES / "subscriber.c", "-o", program, *flags.stdout.split()]
+            )
+            return [program]
+    pytest.skip("libzmq3-dev and libmsgpack-dev are needed")
+
+
+@pytest.fixture
+def launch(tmp_path):
+    """Gives a function that reads what the command has printed so far."""
+    processes = []
+
+    def launch(*command):
+        output = tmp_path / f"output-{len(processes)}"
+        with output.open("wb") as file:
+            processes.append(subprocess.Popen(command, stdout=file, stderr=file))
+        return lambda: output.read_text(encoding="utf-8", errors="replace")
+
+    yield launch
+    for process in processes:
+        process.terminate()
+        process.wait()
+
+
+def test_it_prints_what_the_daemon_publishes(subscriber, start, launch, tmp_path):  # noqa: F811
+    config = tmp_path / "edge.toml"
+    config.write_text(PIPELINE + "alarms.baseline_dv50_um = 900\n", encoding="utf-8")
+    daemon = start(config)
+    printed = launch(*subscriber, daemon.endpoint)
+    alarm = daemon.until("alarm")
+    histogram = daemon.until("histogram", lambda fields: fields["valid"] and fields["flux"])
+    flux = histogram["flux"]
+    for line in (
+        f"düse (simulated) alarm 0: alarm dv50_drift raised: {alarm['text']}\n",
+        f"histogram {histogram['seq']}: flux Dv50 {flux['dv50_um']:.1f} um, {flux['size_class']}\n",
+        ": running, alarms: dv50_drift\n",
+    ):
+        wait_for(lambda line=line: line in printed())
+
+
+def test_only_an_allowed_key_hears_a_daemon_with_curve(subscriber, edge_command, launch, tmp_path):
+    for name in ("daemon", "controller", "stranger"):
+        create_certificates(tmp_path, name)
+    endpoint, config = f"tcp://127.0.0.1:{free_port()}", tmp_path / "edge.toml"
+    curve = '[curve]\nkey = "daemon.key_secret"\nclients = ["controller.key"]\n'
+    config.write_text(curve + PIPELINE, encoding="utf-8")
+    launch(edge_command, "run", config, "--publish", endpoint, "--http", "127.0.0.1:0")
+    allowed, stranger = (
+        launch(*subscriber, endpoint, tmp_path / "daemon.key", tmp_path / f"{name}.key_secret")
+        for name in ("controller", "stranger")
+    )
+    wait_for(lambda: "histogram" in allowed() and stranger())
+    assert set(stranger().splitlines()) == {"no word from the daemon"}
+
+
+@pytest.mark.parametrize(("name", "told"), [("absent.key_secret", "absent"), ("own.key", "no secret key")])
+def test_a_wrong_key_file_is_named(subscriber, tmp_path, name, told):
+    public, _ = create_certificates(tmp_path, "own")
+    command = [*subscriber, f"ipc://{tmp_path}/unused", public, tmp_path / name]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 1 and told in result.stderr and result.stderr.count("\n") == 1
