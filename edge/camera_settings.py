@@ -20,6 +20,8 @@ _ADDRESS = re.compile(
 # Up to the last @, since people type passwords that hold @, / and spaces without escaping them.
 _IN_ADDRESS = re.compile(r"\s*[\w+]+://[^:/]*:(.+)@", re.DOTALL)
 _IN_PIPELINE = re.compile(r"""://[^:/\s]*:((?:(?!\s!\s|\s[\w-]+=).)+)@""")
+# A mistyped address is taken for a file's name, and shown as one.
+_MISTYPED = re.compile(r"(?:^|/)[^:/\s]+:([^/\s]+)@")
 _SECRET_NAME = r"(?:pass(?:w(?:or)?d|phrase)?|pwd?|pas|secret|token|auth|key)\s*=\s*"
 _NAMED = re.compile(
     rf"""[?&;]\w*{_SECRET_NAME}([^&\s"']+)|{_SECRET_NAME}(?:"((?:\\.|[^"\\])+)"|'([^']+)'|(\S+))""",
@@ -87,7 +89,8 @@ def redact(text: str, source: str) -> str:
 def _secret_spans(source: str) -> list[tuple[int, int]]:
     """In order, and without overlaps."""
     whole = _IN_ADDRESS.match(source)
-    matches = [*([whole] if whole else _IN_PIPELINE.finditer(source)), *_NAMED.finditer(source)]
+    matches = [whole] if whole else [*_IN_PIPELINE.finditer(source), *_MISTYPED.finditer(source)]
+    matches += _NAMED.finditer(source)
     spans: list[tuple[int, int]] = []
     for start, end in sorted(match.span(match.lastindex or 0) for match in matches):
         if spans and start <= spans[-1][1]:

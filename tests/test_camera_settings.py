@@ -36,6 +36,7 @@ def test_other_sources(source):
         ("rtsp://admin:p@ss/w #rd@cam:554/1", "rtsp://admin:***@cam:554/1"),
         ("rtsp://admin:1@10.0.0.1/1", "rtsp://admin:***@10.0.0.1/1"),
         ("rtsp://cam:554/1", "rtsp://cam:554/1"),
+        ("/etc/edge/rtsp:/admin:hunter2@cam/1", "/etc/edge/rtsp:/admin:***@cam/1"),
         ("http://cam/v?user=a&pwd=xyz&n=1", "http://cam/v?user=a&pwd=***&n=1"),
         ("rtsp://cam/user=a_password=xyz_channel=1", "rtsp://cam/user=a_password=***"),
         (

@@ -41,6 +41,10 @@ _GAIN_SLACK_DB = 0.2
 _EXPOSURE_SLACK_US = 0.5
 
 
+def import_aravis() -> Any:
+    return introspect("Aravis", "0.8", "gir1.2-aravis-0.8")
+
+
 class AravisDriver:
     # GigE Vision counts from 1 to 65535. The ids of USB3 Vision have 64 bits, and never wrap.
     id_period = 65535
@@ -52,7 +56,7 @@ class AravisDriver:
             self._device_id = self._device_id or "Fake_1"
         if self._interface not in _INTERFACES or (self._interface == "gige" and not self._device_id):
             raise InputError("give aravis:usb, aravis:usb/ID, aravis:gige/IP_ADDRESS or aravis:fake")
-        self._arv = introspect("Aravis", "0.8", "gir1.2-aravis-0.8")
+        self._arv = import_aravis()
         self._error = introspect("GLib", "2.0", "gir1.2-glib-2.0").Error
         self._success = self._arv.BufferStatus.SUCCESS
         self._settings, self._asked_fps = settings, fps
@@ -63,6 +67,7 @@ class AravisDriver:
         self._memory: dict[Any, memoryview] = {}
         self._lent: list[tuple[weakref.ref[Array], Any]] = []
         self._clock = CameraClock()
+        self._stride = 0
 
     def start(self) -> None:
         try:
@@ -75,18 +80,15 @@ class AravisDriver:
 
     def grab(self, timeout_s: float) -> list[Grabbed]:
         self._take_back()
-        whole = []
-        buffer = self._stream.timeout_pop_buffer(int(timeout_s * 1e6))
-        for _ in self._memory:
+        whole, timeout_us = [], int(timeout_s * 1e6)
+        for turn in range(len(self._memory)):
+            buffer = self._stream.try_pop_buffer() if turn else self._stream.timeout_pop_buffer(timeout_us)
             if buffer is None:
                 break
             if buffer.get_status() == self._success:
                 whole.append((buffer, buffer.get_timestamp()))
             else:
                 self._stream.push_buffer(buffer)
-            buffer = self._stream.try_pop_buffer()
-        if buffer is not None:
-            self._stream.push_buffer(buffer)
         if not whole:
             return []
         arrival_ns = time.monotonic_ns()
@@ -110,11 +112,12 @@ class AravisDriver:
         """Lends out the camera's own buffer. While half of them are out it copies, so none run short."""
         # Every view of a frame keeps this array alive, so its end frees the buffer.
         lease = np.frombuffer(self._memory[buffer], np.uint8)
-        padding = buffer.get_image_padding()[0] if hasattr(buffer, "get_image_padding") else 0
+        if not self._stride:
+            # Aravis tells of padded rows only in later releases of 0.8.
+            padding = buffer.get_image_padding()[0] if hasattr(buffer, "get_image_padding") else 0
+            self._stride = self._layout.row_bytes(self._width) + padding
         may_lend = len(self._lent) < len(self._memory) // 2
-        pixels = self._layout.frame(
-            lease, self._width, self._height, self._layout.row_bytes(self._width) + padding, copy=not may_lend
-        )
+        pixels = self._layout.frame(lease, self._width, self._height, self._stride, copy=not may_lend)
         if pixels.flags.owndata:
             self._stream.push_buffer(buffer)
         else:

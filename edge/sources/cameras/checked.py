@@ -19,6 +19,7 @@ _SILENT_PERIODS = 3
 # A driver may see a fault only between waits.
 _LONGEST_WAIT_S = 0.1
 _OPENING_WAIT_S = 0.01
+_KEPT_BLOCK_BYTES = 31 << 20
 
 
 @contextmanager
@@ -33,6 +34,8 @@ def naming(address: str) -> Iterator[None]:
 class CheckedCamera:
     def __init__(self, address: str, driver: Driver, settings: CameraSettings, fps: float | None) -> None:
         self._address, self._driver = address, driver
+        # After freeing a block this large, glibc reuses the memory of frames instead of mapping new pages.
+        bytes(_KEPT_BLOCK_BYTES)
         try:
             driver.start()
             self._waiting = self._first_frames(fps)

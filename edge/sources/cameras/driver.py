@@ -37,15 +37,22 @@ class Layout(NamedTuple):
     conversion: int | None = None
     bit_depth: int | None = None
 
+    @property
+    def sample_bytes(self) -> int:
+        return 1 if self.dtype is np.uint8 else 2
+
     def row_bytes(self, width: int) -> int:
-        return width * self.channels * np.dtype(self.dtype).itemsize
+        return width * self.channels * self.sample_bytes
 
     def frame(self, memory: Array | bytes, width: int, height: int, stride: int, copy: bool) -> Frame:
         """Without `copy` it is a view of `memory`, unless it must be converted or its rows are padded."""
-        size = np.dtype(self.dtype).itemsize
-        shape, strides = (height, width, self.channels), (stride, size * self.channels, size)
-        axes = 3 if self.channels > 1 else 2
-        pixels: Frame = np.ndarray(shape[:axes], self.dtype, memory, 0, strides[:axes])
+        pixels: Frame
+        if self.channels == 1:
+            pixels = np.ndarray((height, width), self.dtype, memory, 0, (stride, self.sample_bytes))
+        else:
+            pixels = np.ndarray(
+                (height, width, self.channels), np.uint8, memory, 0, (stride, self.channels, 1)
+            )
         if self.conversion is not None:
             return cv2.cvtColor(pixels, self.conversion)
         return pixels.copy() if copy or not pixels.flags.c_contiguous else pixels

@@ -16,14 +16,19 @@ _PLUGIN_REMEDY = (
 )
 
 
+def import_gstreamer() -> Any:
+    gst = introspect("Gst", "1.0", _PACKAGES)
+    gst.init([])
+    return gst
+
+
 class GstreamerDriver:
     id_period = 1 << 32
     bit_depth: int | None = None
 
     def __init__(self, address: str, settings: CameraSettings, fps: float | None) -> None:
-        gst = self._gst = introspect("Gst", "1.0", _PACKAGES)
+        gst = self._gst = import_gstreamer()
         self._error = introspect("GLib", "2.0", _PACKAGES).Error
-        gst.init([])
         if redact(address, address) != address:
             # Under GST_DEBUG it would print the address, and the requests that carry the password.
             gst.debug_remove_log_function(None)

@@ -14,7 +14,8 @@ from edge.sources.cameras.driver import Layout, refuse_settings
 SOURCE, SINK = "edge_source", "edge_sink"
 LAYOUTS = {"BGR": Layout(channels=3), "GRAY8": Layout(), "GRAY16_LE": Layout(np.uint16)}
 
-_URL = re.compile(r"([a-z][\w+]+)://(?:([^:/]*)(?::(.*))?@)?([^/].*|/.+)", re.IGNORECASE | re.DOTALL)
+# A password may hold @ and /, but an @ after HOST:PORT/ belongs to the path.
+_URL = re.compile(r"([a-z][\w+]+)://(?:(?![^/@]*:\d+/)([^:/]*)(?::(.*))?@)?(.+)", re.IGNORECASE | re.DOTALL)
 # A pipeline that was written for OpenCV has a sink of its own.
 _OWN_SINK = re.compile(r"!\s*appsink\b[^!]*$")
 

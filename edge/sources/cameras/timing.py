@@ -7,7 +7,9 @@ from edge.sources.cameras.base import CameraUnavailable
 # More than two crystals differ by.
 _MOST_DRIFT = 200e-6
 _RATE_WINDOW_NS = 2_000_000_000
-_FEWEST_INTERVALS = 10
+# A wrong rate is caught before the first histogram.
+_FIRST_RATE_WINDOW_NS = 500_000_000
+_FEWEST_INTERVALS = 12
 _RATE_ERROR = 0.05
 
 
@@ -62,7 +64,7 @@ class RateWatch:
     def __init__(self, fps: float | None) -> None:
         self._fps = fps
         self._intervals_ns: list[float] = []
-        self._number = self._t_ns = self._start_ns = 0
+        self._number = self._t_ns = self._due_ns = 0
 
     def check(self, number: int, t_ns: int) -> None:
         if not self._fps:
@@ -70,15 +72,15 @@ class RateWatch:
         if number:
             self._intervals_ns.append((t_ns - self._t_ns) / (number - self._number))
         else:
-            self._start_ns = t_ns
+            self._due_ns = t_ns + _FIRST_RATE_WINDOW_NS
         self._number, self._t_ns = number, t_ns
-        if t_ns - self._start_ns < _RATE_WINDOW_NS or len(self._intervals_ns) < _FEWEST_INTERVALS:
+        if t_ns < self._due_ns or len(self._intervals_ns) < _FEWEST_INTERVALS:
             return
         # A pause is no change of rate.
         longest_ns = 1.9 * statistics.median_high(self._intervals_ns)
         usual_fps = 1e9 / statistics.fmean(each for each in self._intervals_ns if each <= longest_ns)
         overall_fps = 1e9 / statistics.fmean(self._intervals_ns)
-        self._intervals_ns, self._start_ns = [], t_ns
+        self._intervals_ns, self._due_ns = [], t_ns + _RATE_WINDOW_NS
         # Frames stamped in bursts spoil the first figure, and a pause the second. A wrong rate spoils both.
         if min(abs(fps / self._fps - 1) for fps in (usual_fps, overall_fps)) > _RATE_ERROR:
             raise CameraUnavailable(

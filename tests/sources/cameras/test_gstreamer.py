@@ -99,6 +99,20 @@ def test_csi_pipeline_fixes_exposure_and_turns_off_filters():
     )
 
 
+@pytest.mark.parametrize(
+    ("address", "properties"),
+    [
+        ("RTSP://a:p@s/s@cam:554/1", {"location": "rtsp://cam:554/1", "user-id": "a", "user-pw": "p@s/s"}),
+        ("rtsp://cam:554/1?pwd=p@ss", {"location": "rtsp://cam:554/1?pwd=p@ss"}),
+        ("http://cam/video", {"uri": "http://cam/video"}),
+    ],
+)
+def test_a_login_is_told_from_the_host_and_kept_out_of_the_description(address, properties):
+    launch = plan_launch(address, CameraSettings(), None, False)
+    assert launch.properties == properties
+    assert "cam" not in launch.description
+
+
 def test_rtsp_is_lost_with_its_server_and_comes_back(camera, take, rtsp_server):
     opened = camera(rtsp_server.address)
     assert opened.footage.name == f"rtsp://viewer:***@127.0.0.1:{rtsp_server.port}/spray"

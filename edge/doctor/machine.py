@@ -1,0 +1,118 @@
+"""Checks that need no config: the user, the GPU, the shipped model and the local cameras."""
+
+import grp
+import os
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from edge.doctor.finding import Finding, attempt
+from edge.engines import host
+from edge.errors import EdgeError, InputError
+
+_GROUPS = ("video", "render")
+_TRIAL_FRAMES = 32
+# This tells a working model from a broken one. It is no measure of accuracy.
+_LEAST_FOUND_SHARE = 0.5
+_MOST_FOUND_SHARE = 1.5
+
+
+def check_machine() -> Iterator[Finding]:
+    yield _user()
+    yield (gpu := _gpu())
+    remedy = "install edge again in this environment"
+    yield attempt("model on the CPU", partial(_run_shipped_model, "onnxruntime"), remedy)
+    if gpu.level == "ok":
+        yield attempt("model on the GPU", partial(_run_shipped_model, "tensorrt"), host.gpu_remedy())
+    yield from _camera_libraries()
+    yield from _local_cameras()
+
+
+def _user() -> Finding:
+    if os.geteuid() == 0:
+        remedy = "to check the service's own rights, run `sudo -u edge edge doctor`"
+        return Finding(
+            "note", "user", "root may open everything, so this says nothing of other users", remedy
+        )
+    held = {os.getegid(), *os.getgroups()}
+    missing = []
+    for name in _GROUPS:
+        with suppress(KeyError):
+            missing += [name] * (grp.getgrnam(name).gr_gid not in held)
+    if not missing:
+        return Finding("ok", "user", "is in the groups that own GPUs and cameras")
+    # A desktop gives its user the devices without them. What fails to open is a fault where it is opened.
+    remedy = f"if a device will not open, run `sudo usermod -aG {','.join(missing)} $USER` and log in again"
+    return Finding("note", "user", f"is not in {' or '.join(missing)}", remedy)
+
+
+def _gpu() -> Finding:
+    if not host.is_jetson() and not host.has_tensorrt():
+        return Finding("note", "GPU", "this is no Jetson, and it has no TensorRT; models run on the CPU")
+    finding = attempt("GPU", _open_gpu)
+    return finding._replace(level="note") if finding.level == "fault" and not host.is_jetson() else finding
+
+
+def _open_gpu() -> str:
+    from edge.engines.tensorrt.libraries import import_tensorrt, open_gpu
+
+    version = import_tensorrt().__version__
+    return f"{open_gpu()[1].name()}, with TensorRT {version}"
+
+
+def _run_shipped_model(backend: Literal["onnxruntime", "tensorrt"]) -> str:
+    from edge.doctor.trial import try_task
+    from edge.settings import TaskSettings
+    from edge.sources.scenes import bench_scene
+    from edge.sources.simulator import SimulatedRecording
+    from edge.tasks.factory import create_task
+
+    recording = SimulatedRecording(bench_scene(), _TRIAL_FRAMES)
+    frames, truths = zip(*recording.sightings(), strict=True)
+    with closing(create_task(TaskSettings(backend=backend), recording.footage)) as task:
+        found, drawn = try_task(task, list(frames), recording.footage.fps), sum(map(len, truths))
+    text = f"the shipped model found {found} drops in simulated frames that hold {drawn}"
+    if not _LEAST_FOUND_SHARE <= found / drawn <= _MOST_FOUND_SHARE:
+        raise EdgeError(text)
+    return text
+
+
+def _camera_libraries() -> Iterator[Finding]:
+    def gstreamer() -> str:
+        from edge.sources.cameras.gstreamer import import_gstreamer
+
+        return f"{import_gstreamer().version_string()}, for CSI cameras, streams and pipelines"
+
+    def aravis() -> str:
+        from edge.sources.cameras.aravis import import_aravis
+
+        import_aravis()
+        return "installed, for GenICam cameras"
+
+    for finding in (attempt("GStreamer", gstreamer), attempt("Aravis", aravis)):
+        # It is a fault only in a pipeline that needs it.
+        yield finding._replace(level="note") if finding.level == "fault" else finding
+
+
+def _local_cameras() -> Iterator[Finding]:
+    devices = host.ROOT / "dev"
+    stable = {link.resolve(): link for link in devices.glob("v4l/by-id/*")}
+    findings = [
+        attempt(str(node), partial(_describe_node, node, stable.get(node.resolve())))
+        for node in sorted(devices.glob("video[0-9]*"))
+    ]
+    yield from [each for each in findings if each.text] or [
+        Finding("note", "V4L2", "no camera is plugged in")
+    ]
+
+
+def _describe_node(node: Path, stable_path: Path | None) -> str:
+    """Empty for a node that gives no pictures, such as a webcam's second."""
+    from edge.sources.cameras.v4l2 import capture_name
+
+    with suppress(InputError):
+        if (name := capture_name(str(node))) is not None:
+            return f"{name}; its lasting address is {stable_path}" if stable_path else name or "a camera"
+    return ""

@@ -1,0 +1,142 @@
+"""Checks one pipeline of a config: its files, its source, and its task on that source's frames."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+from edge.calibration import load_calibration
+from edge.camera_settings import redact
+from edge.config import SIMULATOR, PipelineConfig
+from edge.doctor.finding import Finding, attempt
+from edge.doctor.trial import try_task
+from edge.errors import EdgeError, InputError
+from edge.frames import Footage, Frame
+from edge.service.alarms.baseline import load_baselines
+from edge.settings import TaskSettings
+from edge.sources.base import Recording
+from edge.sources.cameras.base import CameraFrame
+from edge.sources.cameras.factory import open_camera
+from edge.sources.files import open_recording
+from edge.sources.pictures import read_picture
+from edge.sources.scenes import demo_scene
+from edge.sources.simulator import SimulatedRecording
+from edge.tasks.base import PRIME_FRAMES
+from edge.tasks.factory import create_task
+
+HUNG_S = 30.0
+# Time for a frozen picture or a wrong rate to show, on top of the camera's frozen_s.
+_WATCH_S = 1.0
+_LONGEST_WATCH_S = 5.0
+_MOST_LOST_SHARE = 0.05
+
+
+class PipelineCheck:
+    def __init__(self, name: str, config: PipelineConfig) -> None:
+        self._name, self._config, self._source = name, config, config.source or ""
+        self._footage: Footage | None = None
+        self._frames: list[Frame] = []
+        self._has_scale = bool(config.um_per_px) or self._source == SIMULATOR
+
+    def findings(self, is_running: bool) -> Iterator[Finding]:
+        """A daemon that `is_running` holds its cameras, and they are left to it."""
+        for finding in self._findings(is_running):
+            subject, text = f"{self._name}: {finding.subject}", redact(finding.text, self._source)
+            yield finding._replace(subject=subject, text=text)
+
+    def _findings(self, is_running: bool) -> Iterator[Finding]:
+        config = self._config
+        is_calibration_bad = False
+        if config.calibration:
+            remedy = "correct the path, or make the file with `edge calibrate`"
+            yield (finding := attempt("calibration", self._read_calibration, remedy))
+            is_calibration_bad = finding.level == "fault"
+        if config.task == "droplets" and not self._has_scale and not is_calibration_bad:
+            remedy = "set um_per_px, or measure the scale with `edge calibrate`"
+            yield Finding("note", "scale", "there is none, so no size, speed or class is given", remedy)
+        if config.alarms.baseline:
+            remedy = "point alarms.baseline to the summary.json of a good run of `edge analyze`"
+            yield attempt("baseline", lambda: " and ".join(load_baselines(config.alarms)), remedy)
+        if not config.has_camera:
+            yield attempt(
+                "source", self._read_files, "correct source; a relative path starts beside the config"
+            )
+        elif not is_running:
+            yield self._camera_finding()
+        remedy = "correct what it names in this pipeline's table"
+        yield attempt("task", lambda: self._run_task(is_calibration_bad), remedy)
+
+    def _read_calibration(self) -> str:
+        assert self._config.calibration
+        scale = load_calibration(self._config.calibration).um_per_px
+        self._has_scale |= bool(scale)
+        return f"{self._config.calibration}" + (f", {scale:.4g} µm a pixel" if scale else "")
+
+    def _read_files(self) -> str:
+        if self._config.watch:
+            if not (os.path.isdir(self._source) and os.access(self._source, os.R_OK | os.X_OK)):  # noqa: PTH112
+                raise InputError(f"{self._source}: not a folder that this user can read")
+            return f"{self._source} can be watched"
+        recording: Recording
+        if self._source == SIMULATOR:
+            recording = SimulatedRecording(demo_scene())
+        else:
+            recording = open_recording(Path(self._source), self._config.fps)
+        with closing(recording):
+            self._frames = list(islice(recording.frames(), PRIME_FRAMES))
+            if recording.errors:
+                raise recording.errors[0]
+        self._footage = recording.footage
+        return "; ".join([_describe(recording.footage), *recording.warnings])
+
+    def _camera_finding(self) -> Finding:
+        remedy = "check its cable, its address and its camera table; docs/cameras.md lists the causes"
+        findings: list[Finding] = []
+        # A thread, since a driver's call may never return.
+        thread = threading.Thread(
+            target=lambda: findings.append(attempt("camera", self._watch_camera, remedy)), daemon=True
+        )
+        thread.start()
+        thread.join(HUNG_S)
+        hung = Finding("fault", "camera", f"{self._source}: it hangs", "unplug it, or turn it off and on")
+        return findings[0] if findings else hung
+
+    def _watch_camera(self) -> str:
+        settings = self._config.camera
+        first: list[CameraFrame] = []
+        count = latest = 0
+        with closing(open_camera(self._source, settings, self._config.fps)) as camera:
+            end_s = time.monotonic() + min(settings.frozen_s + _WATCH_S, _LONGEST_WATCH_S)
+            while not count or time.monotonic() < end_s:
+                frames = camera.read(0.1)
+                first += frames[: PRIME_FRAMES - len(first)]
+                count, latest = count + len(frames), frames[-1].number if frames else latest
+        self._footage, self._frames = camera.footage, [frame.pixels for frame in first]
+        lost = latest + 1 - count
+        text = f"{_describe(camera.footage)}; {count} frames came and {lost} were lost"
+        if lost > _MOST_LOST_SHARE * (latest + 1):
+            raise EdgeError(f"{text}: lower fps or the size, or give it a port of its own")
+        return text
+
+    def _run_task(self, is_calibration_bad: bool) -> str:
+        left_out = {"calibration"} if is_calibration_bad else set()
+        if self._footage is None:
+            # These can be judged only against the size of the frames.
+            left_out = {"calibration", "roi", "mask"}
+            if self._config.mask:
+                read_picture(self._config.mask)
+        settings = TaskSettings(**self._config.model_dump(include=set(TaskSettings.model_fields) - left_out))
+        footage = self._footage or Footage("trial", 640, 480, settings.fps)
+        with closing(create_task(settings, footage)) as task:
+            if self._footage is None:
+                return f"{settings.task}: its model loads on {task.backend}"
+            found = try_task(task, self._frames, footage.fps)
+            return f"{settings.task}: {found} found in {len(self._frames)} frames, on {task.backend}"
+
+
+def _describe(footage: Footage) -> str:
+    rate = f"at {footage.fps:g} fps" if footage.fps else "with no frame rate"
+    return f"{footage.name}, {footage.width}x{footage.height} {rate}"

@@ -1,0 +1,12 @@
+"""Runs a task over a few frames."""
+
+from edge.frames import Frame
+from edge.service.capture import make_batch
+from edge.tasks.base import Task
+
+
+def try_task(task: Task, frames: list[Frame], fps: float | None) -> int:
+    """How many things it finds."""
+    batch = make_batch(frames, 0, 0, fps)
+    task.prime(batch)
+    return sum(len(found.columns["frame"]) for found in (task.push(batch), task.flush()))
