@@ -99,8 +99,7 @@ def compare(scene: Scene, rows: Table, truth: list[Array], keep: Array | None = 
                 "found": np.isin(np.flatnonzero(wanted), matched),
                 "size_error": own["diameter_px"][hit] / true["diameter"] - 1,
                 "place_error_px": np.hypot(own["x_px"][hit] - true["x"], own["y_px"][hit] - true["y"]),
-                "speed_error": np.hypot(own["vx_px"], own["vy_px"])[hit] / np.hypot(true["vx"], true["vy"])
-                - 1,
+                "speed_error": own["step_px"][hit] / np.hypot(true["vx"], true["vy"]) - 1,
             }
         )
     return join(parts)

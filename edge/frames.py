@@ -30,6 +30,8 @@ class Footage:
     bit_depth: int | None = None
     # The exponent that makes pixels linear, where the file says.
     gamma: float | None = None
+    # The rate of the frames in the file, where the camera saved only some of those it took at `fps`.
+    saved_fps: float | None = None
 
 
 @dataclass(frozen=True)
@@ -57,3 +59,15 @@ class Detections:
     t_ns: NDArray[np.int64]
     columns: dict[str, Array]
     details: dict[str, Array] = field(default_factory=dict)
+
+
+def join_detections(parts: Sequence[Detections]) -> Detections:
+    def join(tables: list[dict[str, Array]]) -> dict[str, Array]:
+        return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+    return Detections(
+        np.concatenate([part.numbers for part in parts]),
+        np.concatenate([part.t_ns for part in parts]),
+        join([part.columns for part in parts]),
+        join([part.details for part in parts]),
+    )

@@ -12,7 +12,7 @@ cdef extern from "pixels.h" nogil:
         int width, height, wide, flip
         float unlit, depth
         float curve[3]
-        float least_contrast, gain, noise, misfit
+        float least_contrast, gain, noise, misfit, covered, largest
     int suspect_chunks(const View *view, int y, uint8_t *suspects)
     uint32_t darkened_pairs(const View *view, int y, int chunk)
     void read_inside(const View *view, int left, int top, int width, int height, float *out, long stride)

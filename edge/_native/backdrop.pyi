@@ -31,4 +31,8 @@ class Views:
 
     def __init__(self, frames: Iterable[Frame], backdrops: Iterable[Backdrop]) -> None: ...
     def exposures(self) -> Array:
-        """For each frame: gain, noise in levels, and the background's misfit as a share of a full shadow."""
+        """For each frame: gain, noise in levels, and the background's misfit as a share of a full shadow.
+
+        Then, once it has been gated: its darkened share, which is 1 if it was overwhelmed, and the area of its
+        largest darkened place.
+        """

@@ -142,11 +142,12 @@ cdef class Views:
         free(self.views)
 
     def exposures(self):
-        result = np.empty((self.count, 3), np.float32)
+        result = np.empty((self.count, 5), np.float32)
         cdef float[:, ::1] out = result
         cdef int index
         for index in range(self.count):
             out[index, 0] = self.views[index].gain
             out[index, 1] = self.views[index].noise
             out[index, 2] = self.views[index].misfit / self.views[index].depth
+            out[index, 3], out[index, 4] = self.views[index].covered, self.views[index].largest
         return result

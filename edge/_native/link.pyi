@@ -9,7 +9,9 @@ class Tracker:
     def restart(self) -> None:
         """Forget the frames held and number tracks from 0 again. What was learned of the flow stays."""
 
-    def link(self, numbers: Array, sightings: Array, accepted: Array, last: bool) -> tuple[int, Array, Array, Array]:
+    def link(
+        self, numbers: Array, sightings: Array, accepted: Array, last: bool
+    ) -> tuple[int, Array, Array, Array]:
         """Take in frames, and give out all but the newest three, or all of them if these are the `last`.
 
         Returns how many frames are given out, and for their sightings, in the order taken: the track

@@ -101,6 +101,12 @@ cdef class Tracker:
     cdef inline bint inside(self, float x, float y) noexcept nogil:
         return -0.5 <= x < self.width and -0.5 <= y < self.height
 
+    cdef inline bint would_be_seen(self, const Slot *first, const Node *a, const Slot *last, const Node *b,
+                                   float vx, float vy) noexcept nogil:
+        """Whether a drop that flew from `a` to `b` should show in the frame before or the frame after."""
+        return ((first.has_before and self.inside(a.x - vx, a.y - vy))
+                or (last.has_after and self.inside(b.x + vx, b.y + vy)))
+
     cdef inline bint trusted(self) noexcept nogil:
         return self.proven >= TRUSTED_SHARE * self.seen
 
@@ -171,7 +177,7 @@ cdef class Tracker:
                 if odds < 0.03:
                     continue
                 odds *= self.flow.motion_density(a.log_diameter, vx, vy) * self.width * self.height / later
-                if not self.pairs and (self.inside(a.x - vx, a.y - vy) or self.inside(b.x + vx, b.y + vy)):
+                if not self.pairs and self.would_be_seen(first, a, second, b, vx, vy):
                     odds *= 0.05
                 total += odds
                 if odds > (0.2 if self.pairs else PAIR_ODDS):
@@ -207,7 +213,9 @@ cdef class Tracker:
         cdef Slot *past
         cdef Node *node
         cdef int index, back, held = self.taken - self.given
-        now.number, now.count = number, count
+        now.number, now.count, now.has_before, now.has_after = number, count, False, False
+        if held and self.slot(self.taken - 1).number == number - 1:
+            now.has_before = self.slot(self.taken - 1).has_after = True
         memset(now.nodes, 0, count * sizeof(Node))
         for index in range(count):
             node = &now.nodes[index]
@@ -230,12 +238,12 @@ cdef class Tracker:
             self.offer_starts(self.slot(self.taken - 3), self.slot(self.taken - 2), now)
         self.accept_offers(False)
 
-    cdef bint seen_once(self, const Node *node, int64_t number) noexcept nogil:
+    cdef bint seen_once(self, const Slot *slot, const Node *node) noexcept nogil:
         """Whether a drop without links can be one of its own, and not a stray sighting of another."""
         if self.pairs:
-            return number % 2 == 0
+            return slot.number % 2 == 0
         cdef const Motion *usual = self.flow.usual(node.log_diameter)
-        return not (self.inside(node.x + usual.vx, node.y + usual.vy) or self.inside(node.x - usual.vx, node.y - usual.vy))
+        return not self.would_be_seen(slot, node, slot, node, usual.vx, usual.vy)
 
     cdef int give(self, int64_t *tracks, float *velocities, uint8_t *flags) noexcept nogil:
         """Finishes the oldest frame held, and returns its number of drops."""
@@ -244,8 +252,7 @@ cdef class Tracker:
         cdef Node *ahead
         cdef int index, hops
         self.given += 1
-        if (self.given < self.taken and self.slot(self.given).number == oldest.number + 1
-                and (oldest.number % 2 == 0 if self.pairs else self.trusted() and self.proven > 0)):
+        if oldest.has_after and (oldest.number % 2 == 0 if self.pairs else self.trusted() and self.proven > 0):
             self.offer_pairs(oldest, self.slot(self.given))
             self.accept_offers(True)
         for index in range(oldest.count):
@@ -256,7 +263,7 @@ cdef class Tracker:
         for index in range(oldest.count):
             node = ahead = &oldest.nodes[index]
             linked = trusted and not is_free(node)
-            droplet = linked or not trusted or self.seen_once(node, oldest.number)
+            droplet = linked or not trusted or self.seen_once(oldest, node)
             if trusted and droplet and node.track < 0:
                 node.track = self.tracks
                 self.tracks += 1

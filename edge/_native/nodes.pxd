@@ -20,6 +20,8 @@ cdef struct Node:
 
 cdef struct Slot:
     int64_t number
+    # Whether the frames just before and just after this one were taken too.
+    bint has_before, has_after
     int count, cells_a_side
     float cells_per_x, cells_per_y
     Node *cells[GRID * GRID]

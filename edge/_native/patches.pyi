@@ -33,11 +33,8 @@ UNRESOLVED_BLUR: float
 class Cutter:
     """Owns the buffers, so patches last until its next call. One thread uses it at a time."""
 
-    def find(self, views: Views, start: int, covered: Array) -> tuple[Array, Array, int]:
-        """Gate frames from `start` until the buffers fill: the spots, their patches, and the next frame.
-
-        `covered` gets the darkened share of each frame, or 1 where the frame is overwhelmed.
-        """
+    def find(self, views: Views, start: int) -> tuple[Array, Array, int]:
+        """Gate frames from `start` until the buffers fill: the spots, their patches, and the next frame."""
 
     def cut(self, views: Views, spots: Array) -> Array: ...
 
@@ -49,3 +46,6 @@ def read_answers(spots: Array, answers: Array, least_score: float, slack: float)
 
 def rank_boxes(sightings: Array) -> tuple[Array, Array, Array]:
     """Boxes, ranks and frames for NMS. Settled drops outrank the rest, and surer sizes the less sure."""
+
+def without_buried(drops: Array) -> Array:
+    """Of drops sorted by frame, all but those inside a larger one's full shadow, where none can be seen."""

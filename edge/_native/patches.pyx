@@ -84,25 +84,26 @@ cdef class Cutter:
         self.spots = np.empty((2 * MAX_BLOBS + MAX_SPOTS, COLUMNS), np.float32)
         self.patches = np.empty((2 * MAX_BLOBS + MAX_SPOTS, PATCH_FLOATS), np.float32)
 
-    cdef int cut_frame(self, const View *view, int frame, int first, float *covered) noexcept nogil:
+    cdef int cut_frame(self, View *view, int frame, int first) noexcept nogil:
         """Returns the number of spots after this frame's, which is `first` again if it is overwhelmed."""
         cdef Blob *blobs = <Blob *>&self.blobs[0, 0]
         cdef Sighting *spots = <Sighting *>&self.spots[0, 0]
         cdef int blob_count = find_blobs(view, blobs), count = first, index, spot, found
         cdef float area = <float>view.width * view.height, boxed = 0
-        covered[0] = 0
+        view.covered = view.largest = 0
         for index in range(blob_count):
-            covered[0] += 4 * blobs[index].cells / area
+            view.covered += 4 * blobs[index].cells / area
+            view.largest = max(view.largest, 4 * blobs[index].cells)
             boxed += (blobs[index].right - blobs[index].left) * (blobs[index].bottom - blobs[index].top)
         if blob_count < 0 or boxed > 3 * area:
-            covered[0] = 1
+            view.covered = 1
             return first
         for index in range(blob_count):
             if index + 1 < blob_count:
                 ask_for(view, &blobs[index + 1])
             found = spots_in_blob(view, &blobs[index], &self.scratch[0], spots + count)
             if count + found > first + MAX_BLOBS:
-                covered[0] = 1
+                view.covered = 1
                 return first
             for spot in range(count, count + found):
                 spots[spot].frame = frame
@@ -110,9 +111,7 @@ cdef class Cutter:
             count += found
         return count
 
-    def find(self, Views views, int start, float[::1] covered):
-        if covered.shape[0] != views.count or start < 0:
-            raise ValueError("`covered` must have a place for each view")
+    def find(self, Views views, unsigned int start):
         cdef int frame, count = 0
         cdef long needed = 0
         for frame in range(start, views.count):
@@ -122,7 +121,7 @@ cdef class Cutter:
         frame = start
         with nogil:
             while frame < views.count and count <= MAX_BLOBS:
-                count = self.cut_frame(&views.views[frame], frame, count, &covered[frame])
+                count = self.cut_frame(&views.views[frame], frame, count)
                 frame += 1
         return np.array(self.spots.base[:count]), self.patches.base[:count], frame
 
@@ -211,3 +210,28 @@ def rank_boxes(const float[:, ::1] sightings):
         rank[index] = found.score + found.settled * (1 + 1 / (1 + 10 * found.doubt))
         frame[index] = <int>found.frame
     return boxes, ranks, frames
+
+
+def without_buried(const float[:, ::1] drops):
+    if drops.shape[1] != COLUMNS:
+        raise ValueError("not a table of sightings")
+    cdef Py_ssize_t count = drops.shape[0], first = 0, large, other
+    result = np.ones(count + 1, np.uint8)
+    cdef unsigned char[::1] keep = result
+    cdef const Sighting *rows = <const Sighting *>&drops[0, 0]
+    cdef float core, reach
+    with nogil:
+        for large in range(count):
+            if rows[large].frame != rows[first].frame:
+                first = large
+            core = (rows[large].diameter - rows[large].blur) / 2
+            if core < 4 or rows[large].blur > 0.4 * rows[large].diameter:
+                continue
+            for other in range(first, count):
+                if rows[other].frame != rows[large].frame:
+                    break
+                reach = core - rows[other].diameter / 4
+                if (rows[other].diameter < 0.85 * rows[large].diameter and reach > 0
+                        and (rows[other].x - rows[large].x) ** 2 + (rows[other].y - rows[large].y) ** 2 < reach ** 2):
+                    keep[other] = 0
+    return np.compress(result[:count], drops, axis=0)

@@ -22,6 +22,7 @@ typedef struct {
     float curve[3]; /* a cubic from contrast over depth to the share of light blocked */
     float least_contrast;
     float gain, noise, misfit;
+    float covered, largest; /* set by the gate: the darkened share of the frame, and its largest place in px² */
 } View;
 
 static inline uint32_t pack_flags(const uint8_t *flags) {
@@ -41,8 +42,9 @@ typedef int32_t Words __attribute__((vector_size(4 * LANES)));
     {(p)[0], (p)[1], (p)[2],  (p)[3],  (p)[4],  (p)[5],  (p)[6],  (p)[7], \
      (p)[8], (p)[9], (p)[10], (p)[11], (p)[12], (p)[13], (p)[14], (p)[15]}
 
-static inline float blocked(const View *view, int pixel, int level, float per_gain, float per_depth) {
+static inline float blocked(const View *view, int pixel, int level, float per_gain, float per_depth, int curved) {
     float lit = level, contrast = (1 - (pixel ^ view->flip) * per_gain / larger(lit, 1)) * per_depth;
+    if (!curved) return lit > view->unlit ? larger(contrast, -1) : 0;
     float inside = clamp(contrast, 0, 1);
     float share = inside * (view->curve[0] + inside * (view->curve[1] + inside * view->curve[2]));
     share += smaller(contrast, 0) * view->curve[0] + larger(contrast - 1, 0);

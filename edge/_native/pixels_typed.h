@@ -65,12 +65,16 @@ WIDEST_SIMD static void NAME(read_inside)(const View *shared, int left, int top,
         const T *row = FRAME_ROW(&view, y) + left, *lit = BACKGROUND_ROW(&view, y) + left;
         if (width < LANES)
             for (int x = 0; x < width; x++)
-                out[x] = blocked(&view, row[x], lit[x], per_gain, per_depth);
+                out[x] = blocked(&view, row[x], lit[x], per_gain, per_depth, 1);
         else
             for (long next = 0; next < width; next += LANES) {
                 long x = next + LANES > width ? width - LANES : next;
                 const Words pixels = WIDEN(row + x), levels = WIDEN(lit + x);
-                EACH_LANE out[x + lane] = blocked(&view, pixels[lane], levels[lane], per_gain, per_depth);
+                if (view.curve[0] == 1) {
+                    EACH_LANE out[x + lane] = blocked(&view, pixels[lane], levels[lane], per_gain, per_depth, 0);
+                } else {
+                    EACH_LANE out[x + lane] = blocked(&view, pixels[lane], levels[lane], per_gain, per_depth, 1);
+                }
             }
     }
 }
@@ -78,15 +82,15 @@ WIDEST_SIMD static void NAME(read_inside)(const View *shared, int left, int top,
 /* Compares LANES pixels with their background. Returns 0 where they are unlit. */
 static inline int NAME(probe)(const View *view, int x, int y, float *gain, float *noise) {
     const T *row = FRAME_ROW(view, y) + x, *lit = BACKGROUND_ROW(view, y) + x;
-    int seen = 0, expected = 0, dark = 0, unlit = view->unlit;
+    int seen = 0, expected = 0, dark = 0, varied = 0, unlit = view->unlit;
     float scatter = 0;
     for (int i = 0; i < LANES; i++)
-        seen += (T)(row[i] ^ view->flip), expected += lit[i], dark += lit[i] <= unlit;
+        seen += (T)(row[i] ^ view->flip), expected += lit[i], dark += lit[i] <= unlit, varied |= row[i] ^ row[0];
     if (dark) return 0;
     const float ratio = *gain = (float)seen / expected;
     _Pragma("omp simd reduction(+ : scatter)") for (int i = 0; i < LANES; i++)
         scatter += fabsf((T)(row[i] ^ view->flip) - ratio * lit[i]);
-    *noise = 1.3f * scatter / LANES;
+    *noise = varied ? 1.3f * scatter / LANES : 0;
     return 1;
 }
 

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -38,10 +38,9 @@ class Input:
 def open_inputs(
     paths: list[Path], fps: float | None, conditions: Conditions
 ) -> tuple[list[Input], list[InputError]]:
-    opened, errors = open_recordings(paths, fps)
-    if not opened:
+    recordings, errors = open_recordings(paths, fps)
+    if not recordings:
         return [], errors
-    recordings = cast(list[FileRecording], opened)
     own_names = _distinct_names([{each.path: each.footage.name} for each in recordings])
     picture_names = _distinct_names([{path: path.name for path in _pictures_of(each)} for each in recordings])
     each_conditions = conditions.for_each([each.path for each in recordings], paths, not errors)
@@ -55,7 +54,7 @@ def printable(text: str) -> str:
 
 
 def _pictures_of(recording: FileRecording) -> list[Path]:
-    return recording._paths if isinstance(recording, PictureRecording) else []
+    return recording.paths if isinstance(recording, PictureRecording) else []
 
 
 def _distinct_names(groups: list[dict[Path, str]]) -> list[dict[Path, str]]:

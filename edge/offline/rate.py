@@ -18,6 +18,9 @@ _SOURCES = {
 def describe_rate(footage: Footage, pairs_delay_us: float | None) -> str:
     if pairs_delay_us:
         return f"double frames {pairs_delay_us:g} µs apart, given by --pairs"
+    if footage.saved_fps:
+        taken = f"the header gives {footage.fps:g} fps"
+        return f"{footage.saved_fps:.5g} fps, at which the camera says that it saved frames; {taken}"
     if footage.fps and footage.fps_source:
         return f"{footage.fps:g} fps, {_SOURCES[footage.fps_source]}"
     return "none, so the pictures are unrelated stills" if footage.stills else "unknown; give it with --fps"

@@ -56,8 +56,6 @@ class FileRecording:
         self.warnings: list[str] = []
         self.errors: list[InputError] = []
         self.truncated = False
-        # Set where the saved frames do not follow each other at the header's rate.
-        self.saved_fps: float | None = None
 
     def frames(self) -> Iterator[Frame]:
         raise NotImplementedError
@@ -82,7 +80,7 @@ class FileRecording:
         if fps:
             self.footage = replace(self.footage, fps=fps, fps_source="header")
             if rate.saved_fps and not math.isclose(rate.saved_fps, fps, rel_tol=0.02):
-                self.saved_fps = rate.saved_fps
+                self.footage = replace(self.footage, saved_fps=rate.saved_fps)
 
     def found_frames(self, good: int, declared: int | None) -> None:
         """Record how many frames are whole. `declared` is None where more were begun, but not how many."""

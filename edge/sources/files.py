@@ -23,12 +23,12 @@ def open_recording(path: Path, fps: float | None = None) -> Recording:
 
 def open_recordings(
     paths: Sequence[Path], fps: float | None = None
-) -> tuple[list[Recording], list[InputError]]:
+) -> tuple[list[FileRecording], list[InputError]]:
     """The recordings that a command line names, and the inputs that cannot be opened.
 
     Pictures given together are one recording. A folder stands for every recording in it.
     """
-    recordings: list[Recording] = []
+    recordings: list[FileRecording] = []
     errors: list[InputError] = []
     # By what holds the pixels, so that a header and its .mraw count once.
     found: dict[Path, Path] = {}
@@ -207,11 +207,5 @@ def _read_rate(header: Path) -> CaptureRate:
 
 def _with_fps(recording: FileRecording, fps: float | None) -> FileRecording:
     if fps:
-        recording.footage = replace(recording.footage, fps=fps, fps_source="option")
-        recording.saved_fps = None
-    elif recording.saved_fps:
-        recording.warn(
-            f"the header gives {recording.footage.fps:g} fps, but the saved frames follow each other at "
-            f"{recording.saved_fps:.5g}; for true speeds give --fps {recording.saved_fps:.5g}"
-        )
+        recording.footage = replace(recording.footage, fps=fps, fps_source="option", saved_fps=None)
     return recording

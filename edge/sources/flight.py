@@ -7,13 +7,25 @@ import numpy as np
 
 from edge._native.render import SHAPE
 from edge.frames import Array
-from edge.sources.scenes import Scene
+from edge.sources.scenes import Scene, Spray
 
 # `blur` is the defocus radius, lengths are pixels, and velocities pixels a frame.
 TRUTH = np.dtype([*SHAPE.descr, ("drop", "i8"), ("vx", "f4"), ("vy", "f4"), ("ligament", "?")])
 
 _FRAMES_A_DRAW = 64
 _SIZE_STEPS = 2048
+
+
+def population(spray: Spray) -> tuple[Array, Array, Array]:
+    """The kinds of drop that the nozzle gives: diameter_um, usual speed_m_s, and relative flux."""
+    if spray.measured is not None:
+        return spray.measured[:, 0], spray.measured[:, 1], spray.measured[:, 2]
+    scale_um = spray.dv50_um / np.log(2) ** (1 / spray.exponent)
+    size_um = np.geomspace(spray.smallest_um, scale_um * 9 ** (1 / spray.exponent), _SIZE_STEPS)
+    reduced = (size_um / scale_um) ** spray.exponent
+    inertia = 1 - np.exp(-((size_um / (0.7 * spray.dv50_um)) ** 2))
+    speed_m_s = spray.air_m_s + (spray.jet_m_s - spray.air_m_s) * inertia
+    return size_um, speed_m_s, reduced * np.exp(-reduced) / size_um**3
 
 
 class Flight:
@@ -23,15 +35,7 @@ class Flight:
         self._scene, self._rng = scene, rng
         self._born = 0
         spray = scene.spray
-        if spray.measured is None:
-            scale_um = spray.dv50_um / np.log(2) ** (1 / spray.exponent)
-            size_um = np.geomspace(spray.smallest_um, scale_um * 9 ** (1 / spray.exponent), _SIZE_STEPS)
-            reduced = (size_um / scale_um) ** spray.exponent
-            flux = reduced * np.exp(-reduced) / size_um**3
-            inertia = 1 - np.exp(-((size_um / (0.7 * spray.dv50_um)) ** 2))
-            speed_m_s = spray.air_m_s + (spray.jet_m_s - spray.air_m_s) * inertia
-        else:
-            size_um, speed_m_s, flux = spray.measured.T
+        size_um, speed_m_s, flux = population(spray)
         self._diameter_px = size_um / scene.um_per_px
         self._speed_px = speed_m_s * 1e6 / scene.um_per_px / scene.fps
         self._share = flux / flux.sum()

@@ -64,7 +64,7 @@ class PictureRecording(FileRecording):
 
     def __init__(self, name: Path, paths: Sequence[Path], fps: float | None) -> None:
         super().__init__(name)
-        self._paths = list(paths)
+        self.paths = list(paths)
         self._stills = fps is None
         for path in paths:
             try:
@@ -77,7 +77,7 @@ class PictureRecording(FileRecording):
         else:
             raise InputError(f"{name}: none of its {len(paths)} pictures can be read; {self.errors[0]}")
         self._layout = first.shape, first.dtype
-        self.frame_count = len(self._paths)
+        self.frame_count = len(self.paths)
         self.length_declared = name.is_file() and name.suffix.lower() not in TIFF_SUFFIXES
         # Stills may each have their own depth.
         bit_depth = None if self._stills and len(paths) > 1 else bit_depth
@@ -85,14 +85,14 @@ class PictureRecording(FileRecording):
         self.footage = Footage(name.name, width, height, fps, stills=self._stills, bit_depth=bit_depth)
 
     def frames(self) -> Iterator[Frame]:
-        for path, decoded in _decode_ahead(list(self._paths)):
+        for path, decoded in _decode_ahead(list(self.paths)):
             try:
                 picture = decoded.result()
             except InputError as error:
                 if self._stills:
                     self._leave_out(path, error)
-                elif path == self._paths[-1]:
-                    self.truncated, self.frame_count = True, len(self._paths) - 1
+                elif path == self.paths[-1]:
+                    self.truncated, self.frame_count = True, len(self.paths) - 1
                     self.warn(f"the sequence is truncated: its last picture, {path.name}, cannot be read")
                 else:
                     raise
@@ -101,19 +101,19 @@ class PictureRecording(FileRecording):
 
     def is_whole(self) -> bool:
         try:
-            read_picture(self._paths[-1])
+            read_picture(self.paths[-1])
         except InputError:
             return False
         return True
 
     def frame_name(self, number: int) -> str:
-        return self._paths[number].name
+        return self.paths[number].name
 
     def _leave_out(self, path: Path, error: InputError) -> None:
-        if path in self._paths:
-            self._paths.remove(path)
+        if path in self.paths:
+            self.paths.remove(path)
             self.errors.append(error)
-            self.frame_count = len(self._paths)
+            self.frame_count = len(self.paths)
 
     def _like_the_first(self, path: Path, picture: Frame) -> Frame:
         shape, dtype = self._layout

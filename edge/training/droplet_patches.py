@@ -112,7 +112,7 @@ def labelled_patches(rng: np.random.Generator, cutter: Cutter) -> tuple[Array, A
         per_drop, visible = _describe(drops, filming, assumed)
         shown = visible | drops["ligament"]
         second_looks = _second_looks(drops[shown], np.exp(per_drop[shown, 2]), rng)
-        spots = np.concatenate([cutter.find(views, 0, np.zeros(1, np.float32))[0], second_looks])
+        spots = np.concatenate([cutter.find(views, 0)[0], second_looks])
         patches.append(cutter.cut(views, spots).astype(np.float16))
         labels.append(np.column_stack([_label(spots, per_drop[visible]), np.full(len(spots), misjudged)]))
     return np.concatenate(patches, dtype=np.float16), np.concatenate(labels, dtype=np.float32)

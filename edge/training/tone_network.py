@@ -51,9 +51,7 @@ def _rig_features(rng: np.random.Generator, cutter: Cutter) -> tuple[Array, Arra
     backdrop = background.settled_backdrop(frames, optics.bright_drops)
     shadow.apply(backdrop)
     views = Views(frames, [backdrop] * len(frames))
-    features = tone_features(
-        cutter, views, cutter.find(views, 0, np.zeros(len(frames), np.float32))[0], shadow
-    )
+    features = tone_features(cutter, views, shadow)
     rigs = int(len(features) >= 12)
     chosen = np.resize(np.arange(len(features)), (rigs, _DROPS_A_RIG))
     return features[chosen], np.full(rigs, encoded, np.float32)

@@ -21,7 +21,7 @@ def test_a_real_cine_agrees_with_ffmpeg(real_data):
     footage = recording.footage
     assert (len(frames), footage.fps, footage.fps_source, footage.bit_depth) == (15, 90000, "header", 12)
     # Every tenth frame was saved.
-    assert recording.saved_fps == pytest.approx(9003, abs=1)
+    assert recording.footage.saved_fps == pytest.approx(9003, abs=1)
 
 
 def test_a_real_photron_recording_by_either_file(real_data):
@@ -41,7 +41,7 @@ def test_a_real_norpix_sequence(real_data):
     recording, frames = read(path)
     assert frames.shape == (6, 32, 36)
     assert frames[5].tobytes() == path.read_bytes()[6 * 8192 :][: 32 * 36]
-    assert (recording.footage.fps, recording.saved_fps) == (10, pytest.approx(29.6, abs=0.1))
+    assert (recording.footage.fps, recording.footage.saved_fps) == (10, pytest.approx(29.6, abs=0.1))
 
 
 def test_packed_10_bit_cine_is_made_linear(tmp_path, write):
@@ -92,13 +92,13 @@ def test_a_raw_colour_cine_is_demosaiced_as_ffmpeg_does_it(tmp_path, write, colo
     assert list(read(path)[1][0, 8, 8]) == [30, 100, 200]
 
 
-def test_frames_saved_at_a_step_are_pointed_out(tmp_path, write):
+def test_frames_saved_at_a_step_have_their_own_rate(tmp_path, write):
     for path in (
         write.cine(tmp_path / "a.cine", write.clip(), fps=4000, stamped_fps=1000),
         write.mraw(tmp_path / "a.mraw", write.clip(), step=4),
     ):
-        assert "--fps 1000" in open_recording(path).warnings[0]
-        assert not open_recording(path, fps=1000).warnings
+        assert open_recording(path).footage.saved_fps == pytest.approx(1000, rel=1e-3)
+        assert open_recording(path, fps=500).footage.saved_fps is None
 
 
 def test_half_a_photron_pair_names_the_other_half(tmp_path, write):

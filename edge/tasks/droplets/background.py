@@ -41,7 +41,7 @@ def envelope(cells: Array) -> Array:
     """A shrunk picture with every shadow that could be a drop filled in."""
     side = _WIDEST_DROP_PX // _CELL_PX | 1
     padded = cv2.copyMakeBorder(cells, side, side, side, side, cv2.BORDER_REPLICATE)
-    return cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((side, side), np.uint8))[side:-side, side:-side]
+    return cv2.morphologyEx(padded, cv2.MORPH_CLOSE, _square(side))[side:-side, side:-side]
 
 
 def _fill(values: Array, known: Array) -> Array:
@@ -58,6 +58,23 @@ def _noise(picture: Array) -> float:
     return 1.05 * float(np.median(np.abs(np.diff(picture[::_CELL_PX].astype(np.float32))))) + 0.3
 
 
+def _square(side: int) -> Array:
+    return np.ones((side, side), np.uint8)
+
+
+def _scenery(cells: Array, upper: Array) -> Array:
+    """Dark things too large to be drops, with their corners, and the lighter parts between them."""
+    level = float(np.percentile(upper, 75))
+    scenery = (upper < 2 * UNLIT_SHARE * level).view(np.uint8)
+    if not scenery.any():
+        return scenery
+    dark = (cells < 3 * UNLIT_SHARE * level).view(np.uint8)
+    for _ in range(8):
+        scenery = cv2.dilate(scenery, _square(3)) & (dark | scenery)
+    # A glass nozzle is dark at its sides and clear along its bore.
+    return cv2.dilate(envelope(scenery), _square(5))
+
+
 def still_levels(frame: Frame, bright: bool) -> Array:
     """The smooth light behind one picture. Large dark scenery is masked."""
     cells = inverted(shrink(frame), frame, bright)
@@ -67,18 +84,16 @@ def still_levels(frame: Frame, bright: bool) -> Array:
     slack = 3 * _noise(frame) / _CELL_PX
     light = upper
     for tolerance in (0.12, 0.04, 0.025):
-        shadowed = cv2.dilate(
-            (cells < light - tolerance * full - slack).astype(np.uint8), np.ones((3, 3), np.uint8)
-        )
+        shadowed = cv2.dilate((cells < light - tolerance * full - slack).astype(np.uint8), _square(3))
         if shadowed.all():
             break
         # Relative to the envelope, which follows steep vignetting better than smoothing can.
         light = cv2.GaussianBlur(upper, (0, 0), 2) + 1
         light *= _fill(cells / light, 1 - shadowed.astype(np.float32))
     levels = _enlarge(light, frame)
-    scenery = upper < 2 * UNLIT_SHARE * typical_level(levels)
+    scenery = _scenery(cells, upper)
     if scenery.any():
-        levels[_enlarge(cv2.dilate(scenery.astype(np.float32), np.ones((5, 5), np.uint8)), frame) > 0.5] = -1
+        levels[_enlarge(scenery.astype(np.float32), frame) > 0.5] = -1
     return levels
 
 

@@ -1,41 +1,40 @@
 """Sizes the boxes of a whole-frame detector as the gate's spots are sized."""
 
 import time
-from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from edge._native.backdrop import Views
 from edge._native.patches import ANSWERS, MOST_PLACES, SIDE, Column, read_answers
 from edge.frames import Array, Frame
-from edge.tasks.detector.detector import Detector
-from edge.tasks.droplets.region import grey
 from edge.tasks.droplets.sight import Sight
 from edge.tasks.droplets.survey import Survey, Surveyor
 
+if TYPE_CHECKING:
+    from edge.tasks.detector.detector import Detector
 
-def survey_boxes(detector: Detector, surveyor: Surveyor, frame: Frame, sight: Sight) -> Callable[[], Survey]:
-    """Detects once. The call returned sizes the boxes with the shadow level as it then stands."""
+
+def detect_spots(detector: "Detector", frame: Frame) -> tuple[Array, int]:
+    """A spot for each box, and the nanoseconds taken."""
     start_ns = time.monotonic_ns()
-    boxes = detector.detect(sight.crop.of(frame))
+    boxes = detector.detect(frame)
     left, top, right, bottom = boxes.xyxy[:MOST_PLACES].T
     spots = np.zeros((len(left), len(Column)), np.float32)
     spots[:, Column.X], spots[:, Column.Y] = (left + right) / 2, (top + bottom) / 2
     spots[:, Column.EXTENT] = np.maximum(right - left, bottom - top)
     spots[:, Column.DIAMETER] = np.sqrt((right - left) * (bottom - top))
     spots[:, Column.SCORE] = boxes.score[:MOST_PLACES]
-    picture = grey(sight.crop.of(frame))
-    covered = np.array(
-        [min(float((spots[:, Column.DIAMETER] ** 2).sum()) * np.pi / 4 / picture.size, 0.49)], np.float32
-    )
-    detector_ns = time.monotonic_ns() - start_ns
+    return spots, time.monotonic_ns() - start_ns
 
-    def size() -> Survey:
-        views = Views([picture], [sight.backdrop])
-        drops = _size(surveyor, views, spots)
-        return Survey(views, spots, drops, covered, detector_ns, time.monotonic_ns() - start_ns - detector_ns)
 
-    return size
+def survey_boxes(surveyor: Surveyor, picture: Frame, sight: Sight, spots: Array, detector_ns: int) -> Survey:
+    start_ns = time.monotonic_ns()
+    views = Views([picture], [sight.backdrop])
+    drops = _size(surveyor, views, spots)
+    # However much the boxes cover, the frame has been read.
+    covered = np.minimum((spots[:, Column.DIAMETER] ** 2).sum(keepdims=True) * np.pi / 4 / picture.size, 0.4)
+    return Survey(views, spots, drops, covered, detector_ns, time.monotonic_ns() - start_ns)
 
 
 def _size(surveyor: Surveyor, views: Views, boxes: Array) -> Array:

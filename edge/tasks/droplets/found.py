@@ -27,6 +27,9 @@ class Found:
     stage_ns: dict[str, int]
 
 
+NOTHING = Found(np.empty((0, len(Column)), np.float32), np.empty(0), Counter(), focus.CLASSES, {})
+
+
 def gather(surveys: Sequence[Survey], sights: Sequence[Sight], readable: Array, seen: Counter[str]) -> Found:
     """Joins the surveys of consecutive frames. `sights` and `readable` have an entry for each frame."""
     first = 0
@@ -47,7 +50,9 @@ def gather(surveys: Sequence[Survey], sights: Sequence[Sight], readable: Array, 
         own = slice(None) if len(distinct) == 1 else np.array([other is sight for other in sights])[frame]
         crop = sight.crop
         listed[own] &= (x[own] < crop.right - crop.left - 0.5) & (y[own] < crop.bottom - crop.top - 0.5)
-        per_area[own] = sight.clearance.weights(x[own], y[own], focus.size_class(diameter[own]))
+        clearance_px = sight.clearance.at(x[own], y[own])
+        listed[own] &= ~sight.clearance.touches_mask(x[own], y[own], clearance_px, drops[own, Column.EXTENT])
+        per_area[own] = sight.clearance.weights(clearance_px, focus.size_class(diameter[own]))
         x[own] += crop.left
         y[own] += crop.top
     covered = np.concatenate([survey.covered for survey in surveys])

@@ -6,7 +6,7 @@ import numpy as np
 
 from edge._native.backdrop import Views
 from edge._native.nms import nms
-from edge._native.patches import Column, Cutter, rank_boxes, read_answers
+from edge._native.patches import Column, Cutter, rank_boxes, read_answers, without_buried
 from edge.engines.base import Engine
 from edge.frames import Array
 
@@ -36,4 +36,4 @@ def look(
         # NMS gives the best first, and settled drops outrank all others.
         settled = np.count_nonzero(found[:, Column.SETTLED])
         drops, spots = found[:settled], found[settled:]
-    return drops.take(drops[:, Column.FRAME].astype(np.int16).argsort(kind="stable"), axis=0)
+    return without_buried(drops.take(drops[:, Column.FRAME].astype(np.int16).argsort(kind="stable"), axis=0))

@@ -91,7 +91,8 @@ class Clearance:
 
     def __init__(self, hidden: Array) -> None:
         height, width = hidden.shape
-        if hidden.any():
+        self._masked = bool(hidden.any())
+        if self._masked:
             framed = cv2.copyMakeBorder((~hidden).view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=[0])
             self._px = cv2.convertScaleAbs(cv2.distanceTransform(framed, cv2.DIST_L2, 5)[1:-1, 1:-1])
         else:
@@ -105,12 +106,21 @@ class Clearance:
         self.classes = int(np.count_nonzero(areas > _LEAST_USABLE_SHARE * at_least[1]))
         self._per_area = np.where(np.arange(len(areas)) < self.classes, 1 / np.maximum(areas, 1), 0)
 
-    def weights(self, x_px: Array, y_px: Array, size_class: Array) -> Array:
-        """For each drop, 1 over the area in which its size is accepted; 0 if it lies outside that."""
+    def at(self, x_px: Array, y_px: Array) -> Array:
         height, width = self._px.shape
         rows, columns = (y_px + 0.5).astype(np.intp), (x_px + 0.5).astype(np.intp)
-        clear = (
-            self._px[np.minimum(rows, height - 1), np.minimum(columns, width - 1)]
-            >= CLEARANCES_PX[size_class]
+        return self._px.take(
+            np.minimum(rows, height - 1) * width + np.minimum(columns, width - 1), mode="clip"
         )
-        return self._per_area[size_class] * clear
+
+    def touches_mask(self, x_px: Array, y_px: Array, clearance_px: Array, extent_px: Array) -> Array:
+        """The network knows where the border cuts a patch, but takes the edge of a mask for an outline."""
+        if not self._masked:
+            return np.zeros(len(x_px), bool)
+        height, width = self._px.shape
+        border_px = np.minimum(np.minimum(x_px + 1, width - x_px), np.minimum(y_px + 1, height - y_px))
+        return (clearance_px == 0) | (clearance_px < np.minimum(extent_px / 2 + 6, border_px - 1))
+
+    def weights(self, clearance_px: Array, size_class: Array) -> Array:
+        """For each drop, 1 over the area in which its size is accepted; 0 if it lies outside that."""
+        return self._per_area[size_class] * (clearance_px >= CLEARANCES_PX[size_class])

@@ -11,10 +11,7 @@ from edge.tasks.droplets import background
 from edge.tasks.droplets.region import Clearance, Crop
 from edge.tasks.droplets.shadow import ShadowLearner
 
-# Fewer frames than this cannot tell drops from background.
-FEWEST_FRAMES = 5
-MOST_FRAMES = 12
-
+_MOST_FRAMES = 12
 _CLIPPED_SHARE = 0.03
 _FOULED_SHARE = 0.03
 
@@ -32,25 +29,27 @@ class Known:
 class Sight:
     """From one frame the background is a smooth guess. From several it is exact, and can be followed."""
 
-    def __init__(self, frames: Sequence[Frame], crop: Crop, known: Known, bright: bool | None = None) -> None:
+    def __init__(
+        self, frames: Sequence[Frame], crop: Crop, known: Known, earlier: "Sight | None" = None
+    ) -> None:
+        """What an `earlier` sight of the same rig learned of its drops is kept."""
         self.crop, self.known = crop, known
-        bright = known.bright if bright is None else bright
-        self.bright = background.drops_are_bright(frames) if bright is None else bright
+        bright = earlier.bright if earlier else known.bright
+        self.bright: bool = background.drops_are_bright(frames) if bright is None else bright
         self._learn_background(frames)
-        level = background.inverted(np.array(self.level), frames[0], self.bright)
-        white = np.iinfo(frames[0].dtype).max
-        self.learner = ShadowLearner(float(level), white if self.bright else 0, known.gamma or 1)
+        level = float(background.inverted(np.array(self.level), frames[0], self.bright))
+        extreme = np.iinfo(frames[0].dtype).max if self.bright else 0
+        self.learner: ShadowLearner = (
+            earlier.learner if earlier else ShadowLearner(level, extreme, known.gamma or 1)
+        )
         self.learner.shadow.apply(self.backdrop)
 
     def _learn_background(self, frames: Sequence[Frame]) -> None:
-        if len(frames) < FEWEST_FRAMES:
+        if len(frames) == 1:
             levels = background.still_levels(frames[0], self.bright)
         else:
-            spread = [
-                frames[index]
-                for index in np.linspace(0, len(frames) - 1, min(len(frames), MOST_FRAMES), dtype=int)
-            ]
-            levels = background.settled_backdrop(spread, self.bright).levels
+            spread = np.linspace(0, len(frames) - 1, min(len(frames), _MOST_FRAMES), dtype=int)
+            levels = background.settled_backdrop([frames[index] for index in spread], self.bright).levels
         self.level = background.typical_level(levels)
         if self.known.mask is not None:
             levels[self.crop.of(self.known.mask)] = -1
@@ -73,10 +72,16 @@ class Sight:
             np.mean(sample == top) > (max(0.15 * covered, 3 / len(sample)) if self.bright else _CLIPPED_SHARE)
         )
 
-    def is_fouled(self) -> bool:
-        """Whether the background has blotches that a clean window would not."""
-        cells = self.backdrop.levels[4::8, 4::8]
-        clean = background.envelope(np.where(cells < 0, np.float32(0), cells))
-        lit = (cells >= 0) & (clean > 0.5 * self.level)
-        blotched = cells < (1 - 0.3 * self.learner.shadow.depth) * clean
+    def cells(self) -> Array:
+        """A sample of the background, as shares of its typical level. Masked cells are 0."""
+        cells = np.maximum(self.backdrop.levels[4::8, 4::8], 0) / np.float32(max(self.level, 1))
+        return cv2.medianBlur(cells, 3)
+
+    def is_fouled(self, first_cells: Array) -> bool:
+        """Whether the background has blotches that a clean window would not, or that it had not at first."""
+        cells = self.cells()
+        clean = np.maximum(background.envelope(cells), first_cells)
+        lit = (self.backdrop.levels[4::8, 4::8] >= 0) & (clean > 0.5)
+        depth = self.learner.shadow.depth if self.learner.learned else 1
+        blotched = cells < (1 - 0.3 * depth) * clean
         return bool(np.count_nonzero(blotched & lit) > _FOULED_SHARE * np.count_nonzero(lit))

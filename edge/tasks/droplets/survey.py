@@ -2,8 +2,10 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,13 +16,16 @@ from edge.frames import Array, Frame
 from edge.tasks.droplets.network import look
 from edge.tasks.droplets.sight import Sight
 
-# Patches enough to fill the network's caches well, and few enough to stay in them.
-FRAMES_A_SURVEY = 16
+Result = TypeVar("Result")
+
+MOST_RELEARNINGS = 8
+# Patches enough to keep the network busy, and few enough to stay in the cache.
+_FRAMES_A_SURVEY = 16
 
 
 @dataclass(frozen=True)
 class Survey:
-    """Tables have a row for each spot or drop, in cropped pixels, with frames counted from this survey's first."""
+    """Spots and drops are in cropped pixels, and their frames count from this survey's first."""
 
     views: Views
     spots: Array
@@ -32,11 +37,20 @@ class Survey:
 
 
 class Surveyor:
-    """Safe from many threads."""
+    """Owns the threads. `survey` is safe from any of them."""
 
-    def __init__(self, engine: Engine, min_score: float) -> None:
+    def __init__(self, engine: Engine, min_score: float, threads: int) -> None:
         self.engine, self._min_score = engine, min_score
-        self._per_thread = threading.local()
+        self._per_thread, self._threads = threading.local(), threads
+        self.pool = ThreadPoolExecutor(threads, "droplets") if threads > 1 else None
+
+    def map(self, function: Callable[..., Result], *columns: Sequence[Any] | Array) -> Iterator[Result]:
+        return (self.pool.map if self.pool and len(columns[0]) > 1 else map)(function, *columns)
+
+    def close(self) -> None:
+        if self.pool:
+            self.pool.shutdown(cancel_futures=True)
+        self.engine.close()
 
     @property
     def cutter(self) -> Cutter:
@@ -45,17 +59,28 @@ class Surveyor:
         cutter: Cutter = self._per_thread.cutter
         return cutter
 
+    def survey_all(self, frames: Sequence[Frame], sights: Sequence[Sight]) -> list[Survey]:
+        """Surveys of consecutive frames. The last are short, so that the threads finish together."""
+        parts, start = [], 0
+        while (left := len(frames) - start) > 0:
+            length = (
+                min(max(left // (2 * self._threads - 1), 4), _FRAMES_A_SURVEY) if start else _FRAMES_A_SURVEY
+            )
+            parts.append(slice(start, start := start + length))
+        return list(self.map(self.survey, [frames[part] for part in parts], [sights[part] for part in parts]))
+
     def survey(self, frames: Sequence[Frame], sights: Sequence[Sight]) -> Survey:
         start_ns, network_ns = time.monotonic_ns(), 0
         views = Views(frames, [sight.backdrop for sight in sights])
-        cutter, covered = self.cutter, np.empty(views.count, np.float32)
+        cutter = self.cutter
         all_spots, all_drops, done = [], [], 0
         while done < views.count:
-            spots, patches, done = cutter.find(views, done, covered)
+            spots, patches, done = cutter.find(views, done)
             network_ns -= time.monotonic_ns()
             all_drops.append(look(self.engine, cutter, views, spots, patches, self._min_score))
             network_ns += time.monotonic_ns()
             all_spots.append(spots)
+        covered = views.exposures()[:, 3]
         gate_ns = time.monotonic_ns() - start_ns - network_ns
         return Survey(
             views, np.concatenate(all_spots), np.concatenate(all_drops), covered, gate_ns, network_ns

@@ -4,6 +4,8 @@ Gamma shrinks every blurred drop by about a tenth. One drop barely shows it, but
 of their edges and in how noise changes from light to shadow. A tiny network gives each drop a weighted vote.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +13,16 @@ import numpy as np
 from edge._native.backdrop import Views
 from edge._native.patches import SIDE, Column, Cutter
 from edge.engines.factory import open_engine
-from edge.frames import Array
+from edge.frames import Array, Frame
 from edge.tasks.droplets.shadow import Shadow
+from edge.tasks.droplets.sight import Sight
 
 TONE_MODEL = Path(__file__).parents[2] / "models" / "tone.onnx"
 VIDEO_GAMMA = 2.2
-FEWEST_VOTES = 40
 
-# Scientific cameras are linear, so gamma has to be this many times likelier, as a log.
-_LEAST_LOG_ODDS = 1.0
+_FEWEST_VOTES, _MOST_VOTES = 40, 500
+# Scientific cameras are linear, and real lenses sway the vote a little, so gamma must be 20 times likelier.
+_LEAST_LOG_ODDS = 3.0
 _RADIUS = np.hypot(*(np.indices((SIDE, SIDE)) - (SIDE - 1) / 2)).ravel()
 
 
@@ -32,8 +35,9 @@ def _rings(width: float) -> Array:
 _NARROW_RINGS, _WIDE_RINGS = _rings(0.4), _rings(1.0)
 
 
-def tone_features(cutter: Cutter, views: Views, spots: Array, shadow: Shadow) -> Array:
+def tone_features(cutter: Cutter, views: Views, shadow: Shadow) -> Array:
     """A row for each round, lone drop, from views that take the pixels as linear."""
+    spots = cutter.find(views, 0)[0]
     extent = spots[:, Column.EXTENT]
     spots = spots[(spots[:, Column.PEAK] > 0.35) & (extent > 4.5) & (spots[:, Column.SMEAR] < 0.3 * extent)]
     # Any smaller, and the patch would snap to the pixel grid in place of centring on the drop.
@@ -57,5 +61,38 @@ def log_odds_of_gamma(features: Array) -> float:
     return float(np.average(votes, weights=np.exp(log_weights - log_weights.max())))
 
 
-def estimate_gamma(features: Array) -> float:
-    return VIDEO_GAMMA if log_odds_of_gamma(features) > _LEAST_LOG_ODDS else 1.0
+class ToneJury:
+    """Hears drops until it has enough, and gives a verdict each time their number has doubled."""
+
+    def __init__(self) -> None:
+        self._features: list[Array] = []
+        self._heard, self._next_verdict = 0, _FEWEST_VOTES
+
+    def hear(self, cutter: Cutter, frames: Sequence[Frame], sights: Sequence[Sight]) -> bool:
+        """Returns whether the sights' gamma has changed, so that the frames should be measured again."""
+        sight = sights[0]
+        if self._heard >= _MOST_VOTES or not sight.learner.learned:
+            return False
+        frames = [frame for frame, other in zip(frames, sights, strict=True) if other is sight]
+        linear = replace(sight.learner.shadow, gamma=1)
+        linear.apply(sight.backdrop)
+        views = Views(frames, [sight.backdrop] * len(frames))
+        sight.learner.shadow.apply(sight.backdrop)
+        self._features.append(tone_features(cutter, views, linear))
+        self._heard += len(self._features[-1])
+        if self._heard < min(self._next_verdict, _MOST_VOTES):
+            # A rig that never shows a usable drop must not cost a second gate, or memory, for ever.
+            self._heard += not len(self._features[-1])
+            return False
+        self._next_verdict = 2 * self._heard
+        features = np.concatenate(self._features)
+        gamma = (
+            VIDEO_GAMMA
+            if len(features) >= _FEWEST_VOTES and log_odds_of_gamma(features) > _LEAST_LOG_ODDS
+            else 1.0
+        )
+        changed = [each for each in dict.fromkeys(sights) if each.learner.shadow.gamma != gamma]
+        for each in changed:
+            each.learner.restart(gamma=gamma)
+            each.learner.shadow.apply(each.backdrop)
+        return bool(changed)

@@ -1,0 +1,54 @@
+"""Other ways to find drops in the same frames. Each gives frames a second, and writes nothing."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+
+from edge.frames import Array
+
+
+def _contours(frame: Array, limit: Array) -> list[tuple[float, float, float]]:
+    outlines = cv2.findContours(
+        cv2.compare(frame, limit, cv2.CMP_LT), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )[0]
+    return [
+        (m["m10"] / m["m00"], m["m01"] / m["m00"], m["m00"]) for m in map(cv2.moments, outlines) if m["m00"]
+    ]
+
+
+def _rate(frames: Array, work: Callable[[Array], object]) -> float:
+    start = time.perf_counter()
+    work(frames)
+    return len(frames) / (time.perf_counter() - start)
+
+
+def opencv(frames: Array, threads: int) -> float:
+    """Compare with a fixed background, then contours and moments: no true sizes, no tracks."""
+    limit = (0.7 * np.median(frames[:9], axis=0)).astype(np.uint8)
+
+    def each(part: Array) -> None:
+        for frame in part:
+            _contours(frame, limit)
+
+    before = cv2.getNumThreads()
+    # Its own threads only slow calls this short.
+    cv2.setNumThreads(1)
+    try:
+        with ThreadPoolExecutor(threads) as pool:
+            return _rate(frames, lambda whole: list(pool.map(each, np.array_split(whole, threads))))
+    finally:
+        cv2.setNumThreads(before)
+
+
+def trackpy(frames: Array) -> float:
+    """Locating only: its nearest-neighbour linker gives up on steps longer than the gaps between drops."""
+    import trackpy
+
+    trackpy.quiet()
+    trackpy.locate(frames[0], 15, invert=True, minmass=500)
+    return _rate(
+        frames, lambda whole: [trackpy.locate(frame, 15, invert=True, minmass=500) for frame in whole]
+    )

@@ -1,0 +1,87 @@
+"""Every frame of a clip on disk, with the tables and the report written, beside the peers."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from edge.errors import EdgeError
+from edge.offline import analyze
+from edge.settings import TaskSettings
+
+from . import droplet_peers, yolo_peer
+from .clips import clip_file
+from .options import Options
+
+_FRAMES = 6000
+
+
+def run(options: Options) -> dict[str, Any]:
+    clip, um_per_px = clip_file(options, 1280, 1024, _FRAMES)
+    os.sync()
+    out = options.workdir / "analysis"
+
+    def frames() -> Any:
+        # Mapped afresh, so that every contender pays for its own page faults.
+        return np.asarray(np.load(clip, mmap_mode="r"))
+
+    def ours(threads: int | None = None) -> float:
+        start = time.perf_counter()
+        summary = analyze([clip], out, TaskSettings(um_per_px=um_per_px, fps=2000), threads=threads)
+        return float(summary["frames"] / (time.perf_counter() - start))
+
+    contenders: dict[str, Callable[[], float]] = {
+        "edge": ours,
+        "edge, one measuring thread": partial(ours, 1),
+        "edge analyze, start-up included": lambda: len(frames()) / _command_seconds(clip, um_per_px, out),
+    }
+    if options.peers:
+        contenders["OpenCV recipe"] = lambda: droplet_peers.opencv(frames(), 1)
+        contenders["OpenCV recipe, a thread a core"] = lambda: droplet_peers.opencv(
+            frames(), len(os.sched_getaffinity(0))
+        )
+    # Taken in turns, so that a slow spell of the machine falls on all alike.
+    rounds = [{name: rate() for name, rate in contenders.items()} for _ in range(1 if options.quick else 5)]
+    fps = {name: median(each[name] for each in rounds) for name in contenders}
+    figures: dict[str, Any] = {"frames": len(frames()), "fps": fps}
+    if not options.peers:
+        return figures
+    slow_peers = {
+        "YOLOv8n on ONNX Runtime": lambda: yolo_peer.frames_per_second(options, frames()),
+        "trackpy": lambda: droplet_peers.trackpy(frames()[: 1 if options.quick else 20]),
+    }
+    for name, rate in slow_peers.items():
+        try:
+            fps[name] = rate()
+        except ImportError as error:
+            figures.setdefault("missing", {})[name] = str(error)
+    times = {name: fps["edge"] / rate for name, rate in fps.items() if not name.startswith("edge")}
+    return figures | {"edge_times_faster": times, "yolo_weights": yolo_peer.weights(options)}
+
+
+def _command_seconds(clip: Path, um_per_px: float, out: Path) -> float:
+    command = [
+        str(Path(sys.executable).with_name("edge")),
+        "analyze",
+        "droplets",
+        str(clip),
+        "--out",
+        str(out),
+    ]
+    start = time.perf_counter()
+    done = subprocess.run(
+        [*command, "--um-per-px", str(um_per_px), "--fps", "2000"],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if done.returncode:
+        raise EdgeError(f"edge analyze failed: {done.stderr.strip()}")
+    return time.perf_counter() - start

@@ -1,0 +1,159 @@
+"""Finds drops against the running background of a fixed camera."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from edge._native.backdrop import Views
+from edge.frames import Array, Batch, Frame
+from edge.tasks.droplets.found import Found, gather
+from edge.tasks.droplets.region import Crop, grey
+from edge.tasks.droplets.sight import Known, Sight
+from edge.tasks.droplets.survey import MOST_RELEARNINGS, Survey, Surveyor, teach
+from edge.tasks.droplets.tone import ToneJury
+
+# Fewer frames than this cannot tell drops from background. Successive double frames share no drops.
+_FEWEST_FRAMES, _FEWEST_PAIRS = 5, 3
+_FRAMES_A_LESSON = 64
+_FRAMES_A_CHECKUP = 1024
+_FRAMES_A_RENEWAL = 8
+# How far the background is off over most of a frame, as a share of a full shadow.
+_MISFIT_DRIFTING, _MISFIT_LOST = 0.02, 0.12
+# The same as a share of the light, for pictures that were never of one scene.
+_MISFIT_UNRELATED = 0.04
+_OVERWHELMED = 0.6
+# More than the largest drop can darken, blur and all.
+_SPLASH_PX2 = 140_000
+# Pixels far brighter than the background, less those far darker, that show the drops to be of the other kind.
+_REVERSED_PIXELS = 200
+
+
+def _alternates(frames: Sequence[Frame]) -> bool:
+    """Whether odd and even frames are lit differently, as by two lasers."""
+    levels = np.array([frame[::16, ::16].mean() for frame in frames])
+    steps = np.diff(levels)[::2]
+    return len(steps) >= _FEWEST_FRAMES and abs(steps.mean()) > 0.02 * levels.mean() + 4 * steps.std()
+
+
+def follow_sequence(
+    batch: Batch, crop: Crop, known: Known, surveyor: Surveyor, fps: float | None, pairs: bool
+) -> "SequenceFinder | None":
+    """None where these frames have no background in common, or are too few to learn it from."""
+    if len({(frame.shape, frame.dtype) for frame in batch.frames}) > 1:
+        return None
+    pictures = [grey(crop.of(frame)) for frame in batch.frames]
+    phases = 2 if pairs or _alternates(pictures) else 1
+    by_phase = [
+        [pictures[n] for n in np.flatnonzero(batch.numbers % phases == phase)] for phase in range(phases)
+    ]
+    if min(map(len, by_phase)) < (_FEWEST_PAIRS if pairs else _FEWEST_FRAMES):
+        return None
+    sights = [Sight(frames, crop, known) for frames in by_phase]
+    for frames, sight in zip(by_phase, sights, strict=True):
+        misfit = Views(frames, [sight.backdrop] * len(frames)).exposures()[:, 2] * sight.learner.shadow.depth
+        if np.percentile(misfit, 75) > _MISFIT_UNRELATED:
+            return None
+    return SequenceFinder(surveyor, sights, fps)
+
+
+class SequenceFinder:
+    """Odd and even frames each have a sight of their own where their light differs."""
+
+    def __init__(self, surveyor: Surveyor, sights: list[Sight], fps: float | None) -> None:
+        self._surveyor, self.sights = surveyor, sights
+        # Each pixel is visited 16 times a second, but never so often that a slow drop is taken for dirt.
+        interval = int(np.clip((fps or 2000) / 16, 16, 128))
+        self._stride, self._bands = max(interval // 32, 1), min(interval, 32)
+        self._frames_between_renewals = 4 * interval
+        self._frames = self._brighter = self._next_lesson = self._next_checkup = self._next_renewal = 0
+        self._turns = [0] * len(sights)
+        self._faults: dict[str, bool] = {}
+        self._changed: list[list[Frame]] = [[] for _ in sights]
+        self._had_drops, self._usual_noise = False, 0.0
+        self._first_cells = sights[0].cells()
+        deep = sights[0].backdrop.pixels.itemsize > 1
+        self._jury = None if sights[0].known.gamma or deep else ToneJury()
+
+    def find(self, batch: Batch) -> Found:
+        frames = [self.sights[0].crop.of(frame) for frame in batch.frames]
+        frames = list((self._surveyor.map if frames[0].ndim == 3 else map)(grey, frames))
+        sights = [self.sights[number % len(self.sights)] for number in batch.numbers.tolist()]
+        surveys = self._survey(frames, sights)
+        exposures = np.concatenate([survey.views.exposures() for survey in surveys])
+        blank, readable = self._judge(exposures)
+        _, _, misfit, covered, _ = exposures.T
+        if self._frames >= self._next_checkup:
+            self._next_checkup = self._frames + _FRAMES_A_CHECKUP
+            clipped = sights[-1].is_clipped(frames[-1], float(covered[-1]))
+            self._faults = {"clipped": clipped, "fouled": self.sights[0].is_fouled(self._first_cells)}
+        seen = Counter({fault: len(frames) for fault, present in self._faults.items() if present})
+        found = gather(surveys, sights, readable, seen)
+        self._follow(surveys, batch.numbers, readable, drifting=bool(misfit[-1] > _MISFIT_DRIFTING))
+        self._renew_if_lost(frames, batch.numbers, ~(readable | blank))
+        self._frames += len(frames)
+        return found
+
+    def _survey(self, frames: list[Frame], sights: list[Sight]) -> list[Survey]:
+        """Measures again for as long as the frames change what is believed of the rig."""
+        for _ in range(MOST_RELEARNINGS):
+            surveys = self._surveyor.survey_all(frames, sights)
+            learned = all(sight.learner.learned for sight in self.sights)
+            if learned and self._frames < self._next_lesson:
+                break
+            again = teach(sights, surveys[:1] if learned else surveys)
+            if not (again or (self._jury and self._jury.hear(self._surveyor.cutter, frames, sights))):
+                self._next_lesson = self._frames + _FRAMES_A_LESSON
+                break
+        return surveys
+
+    def _judge(self, exposures: Array) -> tuple[Array, Array]:
+        """Which frames are blank, from darkness or a white-out, and which can be read."""
+        gain, noise, misfit, covered, largest_px2 = exposures.T
+        sight, learned = self.sights[0], self.sights[0].learner.learned
+        self._usual_noise = self._usual_noise or float(noise.max())
+        dark = gain * (sight.level * (sight.learner.shadow.depth if learned else 1) / 4) < noise
+        # Saturated pixels have no noise.
+        blank = dark | ((gain > 1.05) & (noise < 0.45 * self._usual_noise))
+        # Until the shadow is known its depth is the faintest possible, which makes any misfit look large.
+        matches = (misfit < _MISFIT_LOST * (1 if learned else 3)) & (gain > 0.2) & (gain < 5)
+        return blank, ~blank & matches & (covered < _OVERWHELMED) & (largest_px2 < _SPLASH_PX2)
+
+    def _follow(self, surveys: list[Survey], numbers: Array, readable: Array, drifting: bool) -> None:
+        phases, stride = len(self.sights), 1 if drifting else self._stride
+        turns = np.full(len(numbers), -1)
+        for index in np.flatnonzero(readable & (numbers // phases % stride == 0)).tolist():
+            phase = numbers[index] % phases
+            turns[index] = self._turns[phase] = self._turns[phase] + 1
+        for survey in surveys:
+            own, turns = turns[: survey.views.count], turns[survey.views.count :]
+            self._brighter += sum(
+                sight.backdrop.follow(survey.views, own, self._bands) for sight in self.sights
+            )
+
+    def _renew_if_lost(self, frames: list[Frame], numbers: Array, changed: Array) -> None:
+        """Starts again when the scene stays changed, or when the first drops are of the other polarity."""
+        first = self.sights[0]
+        self._had_drops |= first.learner.learned
+        self._brighter = (
+            0
+            if self._had_drops or first.known.bright is not None
+            else max(self._brighter - len(frames) // 16, 0)
+        )
+        reverse = self._brighter > _REVERSED_PIXELS
+        if not (changed[-1] or reverse) or self._frames < self._next_renewal:
+            self._changed = [[] for _ in self.sights]
+            return
+        for index in np.flatnonzero(reverse | changed)[-_FRAMES_A_RENEWAL * len(self.sights) :]:
+            self._changed[numbers[index] % len(self.sights)].append(frames[index].copy())
+        if min(map(len, self._changed)) < _FRAMES_A_RENEWAL:
+            return
+        known = replace(first.known, bright=not first.bright) if reverse else first.known
+        self.sights = [
+            Sight(recent, sight.crop, known, sight if self._had_drops else None)
+            for sight, recent in zip(self.sights, self._changed, strict=True)
+        ]
+        self._changed, self._brighter, self._usual_noise = [[] for _ in self.sights], 0, 0.0
+        self._first_cells = self._first_cells if self._had_drops else self.sights[0].cells()
+        self._next_renewal, self._next_checkup = self._frames + self._frames_between_renewals, 0

@@ -1,0 +1,104 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from edge.bench.spectra import dv_um
+from edge.bench.truth import in_view, run_scene
+
+from edge.frames import Batch, Footage
+from edge.settings import TaskSettings
+from edge.sources.scenes import Optics, Scene, Spray
+from edge.sources.simulator import SimulatedRecording
+from edge.tasks.droplets import focus
+from edge.tasks.droplets.fan import merge_fan
+from edge.tasks.droplets.ledger import DropletLedger
+from edge.tasks.droplets.task import DropletTask
+
+SPRAY = Spray(dv50_um=420, exponent=3.2, smallest_um=90, drops_in_view=25, air_m_s=2.5, jet_m_s=5.5)
+SCENE = Scene(seed=21, width=512, height=512, spray=SPRAY)
+
+
+def dvs(spectrum):
+    return [spectrum.dv10_um, spectrum.dv50_um, spectrum.dv90_um]
+
+
+@pytest.mark.parametrize(("depth_blur_px", "burst"), [(2, 1), (16, 1), (16, 3)])
+def test_spectra_match_the_truth_thin_deep_and_with_two_thirds_of_frames_dropped(depth_blur_px, burst):
+    scene, frames = replace(SCENE, spray=replace(SPRAY, depth_blur_px=depth_blur_px)), 1500 * burst
+    keep = np.arange(frames) // 8 % burst == 0
+    outcome, truth = run_scene(scene, frames, keep)
+    drops = np.concatenate([drops[in_view(scene, drops)] for drops in truth])
+    seen_um = drops["diameter"].astype(float) * scene.um_per_px
+    assert outcome.measurement.valid
+    np.testing.assert_allclose(dvs(outcome.measurement.spatial), dv_um(seen_um), rtol=0.05)
+    once = np.unique(drops["drop"], return_index=True)[1]
+    np.testing.assert_allclose(dvs(outcome.measurement.flux), dv_um(seen_um[once]), rtol=0.05)
+
+
+@pytest.mark.parametrize("blur_of", [lambda u: 3 * u, lambda u: 200 * u, lambda u: -8 * np.log(u)])
+def test_the_depth_that_each_size_sees_is_read_from_the_blurs(blur_of):
+    rng = np.random.default_rng(0)
+    size_class, blur_px = rng.integers(16, size=2_000_000), blur_of(1 - rng.random(2_000_000))
+    accepted = focus.blur_class(blur_px) <= size_class
+    counts = np.zeros((focus.CLASSES, focus.CLASSES))
+    np.add.at(counts, (size_class[accepted], focus.blur_class(blur_px[accepted])), 1)
+    true = np.array([np.mean(blur_px <= limit) for limit in focus.BLUR_LIMITS_PX[:16]])
+    np.testing.assert_allclose(focus.seen_depths(counts)[0][:16], true / true[8], rtol=0.04)
+
+
+def test_tallies_add_and_the_ledger_lists_the_droplets_that_they_count():
+    frames = list(SimulatedRecording(SCENE, 96).frames())
+    tasks = [DropletTask(TaskSettings(um_per_px=20), Footage("clip", 512, 512, 2000)) for _ in range(2)]
+    ledger, parts, droplets = DropletLedger(), [], []
+    for start in range(0, 96, 32):
+        numbers = np.arange(start, start + 32)
+        detections = [task.push(Batch(frames[start : start + 32], numbers, numbers)) for task in tasks]
+        droplets.append(ledger.add(detections[0]))
+        parts.append(tasks[0].take_tally())
+    whole = tasks[1].take_tally()
+    assert tasks[0].measure(sum(parts[1:], parts[0])).flux.dv50_um == pytest.approx(
+        tasks[1].measure(whole).flux.dv50_um
+    )
+    tracks = np.concatenate([part["track"] for part in (*droplets, ledger.finish())])
+    assert len(tracks) == len(set(tracks)) == whole.droplets
+
+
+def test_a_fan_merges_by_rate_of_flow():
+    def position(diameter_um, speed_m_s, frames):
+        spray = Spray(measured=np.array([[diameter_um, speed_m_s, 1]]), drops_in_view=12, depth_blur_px=2)
+        return run_scene(replace(SCENE, spray=spray), frames)[0].measurement
+
+    # Twice the size at half the speed, filmed for longer: four times the flow.
+    fan = merge_fan([position(200, 5, 200), position(400, 2.5, 400)], [1, 1])
+    small = sum(share for share, edge in zip(fan.volume_fraction, fan.edges_um, strict=False) if edge < 280)
+    assert small == pytest.approx(0.2, abs=0.025)
+
+
+FAULTS = {
+    "too_dense": {"spray": replace(SPRAY, drops_in_view=400)},
+    "too_fine": {"spray": replace(SPRAY, dv50_um=110, smallest_um=30, depth_blur_px=1)},
+    "too_coarse": {"height": 64, "spray": replace(SPRAY, dv50_um=900, drops_in_view=1.5, direction_deg=0)},
+    "motion_smear": {"optics": Optics(exposure_us=80)},
+    "clipping": {"optics": Optics(level=1.2)},
+    "lost_focus": {"optics": Optics(lens_sigma_px=4)},
+}
+
+
+@pytest.mark.parametrize("reason", FAULTS)
+def test_each_fault_gives_its_reason(reason):
+    measurement = run_scene(replace(SCENE, **FAULTS[reason]), 200)[0].measurement
+    assert reason in measurement.reasons and not measurement.valid
+
+
+def test_streaks_are_called_smear_and_not_an_empty_view():
+    reasons = run_scene(replace(SCENE, optics=Optics(exposure_us=300)), 100)[0].measurement.reasons
+    assert "motion_smear" in reasons and "no_spray" not in reasons
+
+
+def test_a_fouled_window_gives_its_reason(measure):
+    film = np.ones((512, 512))
+    for centre in ((100, 120), (300, 380), (400, 150)):
+        cv2.circle(film, centre, 45, 0.4, -1)
+    frames = [(frame * film).astype(np.uint8) for frame in SimulatedRecording(SCENE, 40).frames()]
+    assert "fouled_window" in measure(frames).measurement.reasons

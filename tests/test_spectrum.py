@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from edge.spectrum import build_spectrum
+
+
+def test_a_spray_of_known_form_gives_its_known_figures():
+    # Volume spread evenly from 50 to 450 µm.
+    diameter = np.linspace(50, 450, 4001)
+    spectrum = build_spectrum(diameter, diameter**-3, (20, 2000))
+    np.testing.assert_allclose(
+        [spectrum.dv10_um, spectrum.dv50_um, spectrum.dv90_um], [90, 250, 410], rtol=1e-3
+    )
+    np.testing.assert_allclose(
+        [spectrum.v100_pct, spectrum.v150_pct, spectrum.span], [12.5, 25, 1.28], rtol=2e-3
+    )
+    assert spectrum.d32_um == pytest.approx(400 / np.log(9), rel=1e-3)
+    assert sum(spectrum.count) == spectrum.droplets == 4001
+    assert sum(spectrum.volume_fraction) == pytest.approx(1)
+    assert len(spectrum.edges_um) == len(spectrum.count) + 1
+    assert not spectrum.v100_lower_bound
+
+
+def test_thirds_part_the_drops_by_number():
+    assert build_spectrum(np.linspace(100, 400, 3000), np.ones(3000), (20, 2000)).thirds_um == pytest.approx(
+        (200, 300), rel=1e-3
+    )
+
+
+def test_v100_is_a_lower_bound_when_the_spray_reaches_the_optics_limit():
+    assert build_spectrum(np.linspace(60, 400, 500), np.ones(500), (60, 2000)).v100_lower_bound
+
+
+def test_no_drops_give_no_spectrum():
+    assert build_spectrum(np.empty(0), np.empty(0), (60, 2000)) is None
+
+
+def test_the_interval_covers_the_true_median_19_times_in_20():
+    rng = np.random.default_rng(0)
+    true = np.exp(5 + 3 * 0.3**2)
+    intervals = [
+        build_spectrum(rng.lognormal(5, 0.3, 1500), np.ones(1500), (20, 2000)).dv50_ci_um for _ in range(400)
+    ]
+    assert 0.91 < np.mean([low <= true <= high for low, high in intervals]) < 0.98
