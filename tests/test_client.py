@@ -1,4 +1,5 @@
 import contextlib
+import json
 import select
 import socket
 import subprocess
@@ -53,6 +54,20 @@ def test_a_slow_reader_gets_the_newest_and_every_alarm_and_counts_the_rest(feed)
     assert client.missed["detections"] == 299
 
 
+def test_reading_at_5_hz_what_is_sent_at_100_hz_stays_fresh_and_counts_the_gaps(feed):
+    with Client(feed.endpoint, ["status"]) as client:
+        feed.await_subscriber()
+        read = []
+        for seq in range(300):
+            feed.send("status", seq)
+            if seq % 20 == 0:
+                read.append(client.receive(30).fields["seq"])
+            time.sleep(0.01)
+        # A queue would have got to message 14.
+        assert read[-1] > 150
+        assert client.missed["status"] == read[-1] - read[0] + 1 - len(read)
+
+
 def test_gaps_on_the_wire_count_but_a_new_run_does_not(feed):
     with Client(feed.endpoint, ["status"], max_age_s=60) as client:
         feed.await_subscriber()
@@ -70,7 +85,22 @@ def test_another_version_is_refused(feed):
             client.receive(30)
 
 
-def test_reconnects_when_a_relay_falls_silent_without_closing(feed):
+@contextlib.contextmanager
+def next_seq_by(reader, endpoint, edge_command):
+    if reader == "client":
+        with Client(endpoint, ["status"]) as client:
+            yield lambda: client.receive(30).fields["seq"]
+        return
+    command = [edge_command, "watch", endpoint, "--topic", "status", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as watch:
+        try:
+            yield lambda: json.loads(watch.stdout.readline())["seq"]
+        finally:
+            watch.kill()
+
+
+@pytest.mark.parametrize("reader", ["client", "edge watch"])
+def test_reconnects_when_a_relay_falls_silent_without_closing(feed, reader, edge_command):
     silent, over = threading.Event(), threading.Event()
 
     def relay(listener):
@@ -86,12 +116,12 @@ def test_reconnects_when_a_relay_falls_silent_without_closing(feed):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=relay, args=(listener,), daemon=True)
         thread.start()
-        with Client(f"tcp://127.0.0.1:{listener.getsockname()[1]}", ["status"]) as client:
+        with next_seq_by(reader, f"tcp://127.0.0.1:{listener.getsockname()[1]}", edge_command) as next_seq:
             feed.await_subscriber()
             silent.set()
             feed.await_subscriber()
             feed.send("status", 7)
-            assert client.receive(30).fields["seq"] == 7
+            assert next_seq() == 7
         over.set()
         thread.join()
 

@@ -68,6 +68,15 @@ def test_opens_as_windows_saves_it(write):
         ("[pipelines.a]\nsource = 'x'\nloop", "line 3"),
         ("[pipelines.a]\nloop = true", "pipelines.a: it has no source"),
         ("", "no source"),
+        ("[pipelines.a.camera]\nexposure = 2", "did you mean exposure_us, under [pipelines.NAME.camera]"),
+        ("[pipelines.a]\nsource = 'x.npy'\ncamera.gain = 1", "its source is not a camera"),
+        ("[pipelines.a]\nsource = 'csi:0'\nloop = true", "not for a camera"),
+        (
+            "[pipelines]\na = {source = 'x', clips.folder = 'c'}\nb = {source = 'y', clips.folder = 'c'}",
+            "its own",
+        ),
+        ("[log]\nmax_mb = 5", "log.folder"),
+        ("[curve]\nkey = 'a'\nclients = []", "curve.clients"),
         ("[pipelines.a]\nsource = 'x'\ntask = 'plants'\nalarms.flow_lost = true", "only for the droplets"),
     ],
 )
@@ -91,3 +100,33 @@ def test_only_a_bare_run_is_simulated():
     assert configure(None, {}, {"source": "/dev/video0"}).pipelines["main"].source == "/dev/video0"
     with pytest.raises(InputError, match="--source"):
         configure(None, {}, {"task": "plants"})
+
+
+def test_a_camera_address_is_no_path_however_long(write):
+    address = "videotestsrc" + " ! queue" * 100
+    pipeline = load_config(write(f"[pipelines.a]\nsource = '{address}'")).pipelines["a"]
+    assert pipeline.source == address and pipeline.has_camera
+
+
+CURVE = "curve = {key = 'a', clients = ['b']}"
+ASKED = "plain_text_off_loopback = true"
+
+
+@pytest.mark.parametrize(
+    ("address", "refused_with", "allowed_with"),
+    [
+        ({"publish": "tcp://*:5556"}, [""], [CURVE, ASKED]),
+        ({"publish": "tcp://[::]:5556"}, [""], [CURVE, ASKED]),
+        ({"http": "0.0.0.0:9108"}, ["", CURVE], [ASKED]),
+        ({"control": "tcp://*:5557"}, ["", ASKED], [CURVE]),
+    ],
+)
+def test_plain_text_leaves_loopback_only_when_asked_for(write, address, refused_with, allowed_with):
+    """Reading a config binds nothing."""
+    for text in refused_with:
+        with pytest.raises(InputError, match=f"^{next(iter(address))} .*(plain_text_off_loopback|curve)"):
+            configure(write(text), address, {"source": "simulator"})
+    for text in allowed_with:
+        assert (
+            configure(write(text), address, {"source": "simulator"}).model_dump().items() >= address.items()
+        )

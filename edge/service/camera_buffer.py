@@ -33,6 +33,8 @@ class CameraBuffer:
         self._step, self._burst, self._run = step, burst, burst
         self._capacity = min(max(_MOST_BYTES // first.pixels.nbytes, _FEWEST_FRAMES), _MOST_FRAMES)
         self._frames: list[CameraFrame] = []
+        # The rest of a burst that was under way when the buffer overflowed.
+        self._rest_of_burst: list[CameraFrame] = []
         self._changed = threading.Condition()
         self._size, self._lag = BatchSize(step), LagLimit()
         self._number_at: Callable[[int], int] | None = None
@@ -48,7 +50,9 @@ class CameraBuffer:
         with self._changed:
             self._frames += frames
             if len(self._frames) > self._capacity:
-                self._drop_all_but_newest(keep=max(self._burst - self._run, 0))
+                if 0 < self._run < self._burst:
+                    self._rest_of_burst = self._frames[: self._burst - self._run]
+                self._drop_all_but_newest()
             self._changed.notify()
 
     def fail(self, error: EdgeError) -> None:
@@ -60,14 +64,16 @@ class CameraBuffer:
         """Forgets the frames so far. `number_at` gives the next one its number, from its capture time."""
         with self._changed:
             self._frames.clear()
-        self._number_at, self.latest, self._run = number_at, None, 0
+            self._rest_of_burst, self._run = [], 0
+        self._number_at, self.latest = number_at, None
 
     def take(self) -> Batch | None:
         most = self._size.most(time.monotonic_ns())
         while not (frames := self._next_frames(most)):
-            if not self._frames and (self.error or time.monotonic_ns() >= self.end_ns):
+            if not self._is_over():
+                self.on_wait()
+            if self._is_over() and not self._frames:
                 return None
-            self.on_wait()
         if self._number_at:
             offset = self._number_at(frames[0].t_ns) - frames[0].number
             self._offset, self._number_at = offset + offset % self._step, None
@@ -79,25 +85,30 @@ class CameraBuffer:
     def stop(self) -> None:
         self.end_ns = 0
 
+    def _is_over(self) -> bool:
+        return bool(self.error) or time.monotonic_ns() >= self.end_ns
+
     def _next_frames(self, most: int) -> list[CameraFrame]:
         with self._changed:
+            if frames := self._rest_of_burst:
+                self._rest_of_burst = []
+                return frames
             waiting, now_ns = self._frames, time.monotonic_ns()
-            if not waiting and not self.error:
+            if not waiting and not self._is_over():
                 self._changed.wait(WAIT_S)
             # Not by age: a network camera's frames are old when they come. And two waiting is never many.
             is_late = len(waiting) > 2 * self._step and waiting[-1].t_ns - waiting[0].t_ns > self._lag.ns(
                 now_ns
             )
             if is_late and self._run >= self._burst:
-                self._drop_all_but_newest(keep=0)
+                self._drop_all_but_newest()
                 self._lag.note_drop(now_ns)
             frames = waiting[:most]
             del waiting[:most]
             self._run += len(frames)
             return frames
 
-    def _drop_all_but_newest(self, keep: int) -> None:
-        """The first `keep` stay too, to finish a burst. A pair that has begun stays whole."""
-        waiting = self._frames
-        del waiting[keep : -1 - waiting[-1].number % self._step]
-        self._run = 0 if not keep else self._run
+    def _drop_all_but_newest(self) -> None:
+        """A pair that has begun stays whole."""
+        del self._frames[: -1 - self._frames[-1].number % self._step]
+        self._run = 0

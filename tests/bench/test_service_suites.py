@@ -1,4 +1,7 @@
-from edge.bench import alarms, live
+import json
+
+import pytest
+from edge.bench import alarms, live, soak
 from edge.bench.options import Options
 
 
@@ -20,3 +23,19 @@ def test_alarm_suite_finds_a_blockage_and_its_end(tmp_path):
     blocked = results["faults"]["blocked_nozzle"]
     assert blocked["raised_after_s"]["flow_lost"] <= 3 and blocked["cleared_after_s"]["flow_lost"] <= 3
     assert results["false_alarms"]["total"] == 0
+
+
+def test_soak_accounts_for_every_frame_through_its_faults(tmp_path):
+    pytest.importorskip("gi")
+    results = soak.run(Options(tmp_path, quick=True))
+    assert (results["error"], results["never_resumed"]) == (None, 0)
+    assert set(results["faults"]) == {
+        "spray_killed",
+        "camera_killed",
+        "camera_unplugged",
+        "subscribers_stalled",
+    }
+    for figures in results["pipelines"].values():
+        assert figures["every_frame_accounted_for"] and figures["frames_dropped"] and figures["restarts"]
+    assert results["after_warm_up"]["memory_mb"] > 0
+    assert json.loads((tmp_path / "soak.json").read_text()) == results

@@ -1,13 +1,17 @@
+import contextlib
 import math
+import os
 import subprocess
 import time
 from dataclasses import replace
+from textwrap import dedent
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pytest
 from edge.bench.live import free_port
+from edge.bench.tcp_camera import TcpCamera
 from prometheus_client.parser import text_string_to_metric_families
 
 from edge.client import Client
@@ -20,12 +24,14 @@ PATIENCE_S = 90
 class Daemon:
     """The installed command, with a subscriber that keeps every message."""
 
-    def __init__(self, edge_command, arguments):
+    def __init__(self, edge_command, arguments, environment, keys):
         self.endpoint, self.http = f"tcp://127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
-        self.client = Client(self.endpoint, max_age_s=math.inf)
+        self.client = Client(self.endpoint, max_age_s=math.inf, **keys)
         self.messages = []
         command = [edge_command, "run", *map(str, arguments), "--publish", self.endpoint, "--http", self.http]
-        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, env=os.environ | environment
+        )
 
     def until(self, topic, condition=lambda fields: True):
         deadline_s = time.monotonic() + PATIENCE_S
@@ -37,6 +43,10 @@ class Daemon:
             elif self.process.poll() is not None:
                 pytest.fail(f"it exited with {self.process.returncode}: {self.process.stderr.read()}")
         pytest.fail(f"no such {topic} came; the last was {self.of(topic)[-1:]}")
+
+    def status(self, pipeline, **fields):
+        """The next status that has these values."""
+        return self.until("status", lambda s: ({"pipeline": pipeline} | fields).items() <= s.items())
 
     def finish(self, stop_signal=None, exit_status=0):
         """Waits for its end, and gives the last status."""
@@ -84,13 +94,16 @@ class Daemon:
         families = text_string_to_metric_families(self.get("/metrics")[1])
         return [sample for family in families for sample in family.samples]
 
+    def metric(self, name, **labels):
+        return [s.value for s in self.metrics() if s.name == name and labels.items() <= s.labels.items()]
+
 
 @pytest.fixture
 def start(edge_command):
     daemons = []
 
-    def start(*arguments):
-        daemons.append(Daemon(edge_command, arguments))
+    def start(*arguments, environment=None, **keys):
+        daemons.append(Daemon(edge_command, arguments, environment or {}, keys))
         return daemons[-1]
 
     yield start
@@ -98,6 +111,31 @@ def start(edge_command):
         daemon.process.kill()
         daemon.process.communicate()
         daemon.client.close()
+
+
+@pytest.fixture
+def camera(clip):
+    """A feed on loopback, which the daemon reads through real GStreamer."""
+    try:
+        gi = pytest.importorskip("gi")
+        gi.require_version("Gst", "1.0")
+    except ValueError:
+        pytest.skip("GStreamer is not installed")
+    with contextlib.closing(TcpCamera(np.load(clip, mmap_mode="r")[:, :192, :256].copy(), 50)) as camera:
+        yield camera
+
+
+@pytest.fixture
+def in_workers(tmp_path):
+    """The environment in which some code runs first in each pipeline's process."""
+
+    def environment(code):
+        (tmp_path / "site").mkdir()
+        guarded = f"import sys\nif 'edge.service.worker' in str(sys.orig_argv):\n    exec({dedent(code)!r})"
+        (tmp_path / "site" / "sitecustomize.py").write_text(guarded)
+        return {"PYTHONPATH": str(tmp_path / "site")}
+
+    return environment
 
 
 @pytest.fixture(scope="session")

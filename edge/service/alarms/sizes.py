@@ -1,5 +1,6 @@
 """Checks on a spectrum. Each finds a fault, or its absence, only when the whole interval shows it."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 from typing import Literal
@@ -35,8 +36,8 @@ def check_class(evidence: Evidence, band: tuple[str, str]) -> Finding:
     from edge.size_classes import SIZE_CLASSES, classify
     from edge.spectrum import Spectrum
 
-    figures = dict(evidence.spectrum)
-    boundaries = {evidence.kind: figures.pop("class_boundaries_um")}
+    figures = {field.name: evidence.spectrum[field.name] for field in dataclasses.fields(Spectrum)}
+    boundaries = {evidence.kind: evidence.spectrum["class_boundaries_um"]}
 
     def rank(log_ratio: float) -> int:
         scaled = {name: figures[name] * math.exp(log_ratio) for name in ("dv10_um", "dv50_um")}

@@ -1,0 +1,289 @@
+"""The installed daemon for a long time, with faults injected, and a subscriber that checks its accounts."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from statistics import median
+from typing import Any
+from urllib.request import ProxyHandler, build_opener
+
+import zmq
+
+from edge.errors import EdgeError
+from edge.sources.scenes import bench_scene
+from edge.sources.simulator import SimulatedRecording
+
+from .clips import clip_file
+from .live import free_port
+from .options import Options
+from .tcp_camera import Fault, TcpCamera
+from .witness import Witness, read_head
+
+INJECTED = {
+    "camera_unplugged": "the camera's TCP feed is closed, and refuses connections, for 5 s",
+    "camera_frozen": "the feed repeats one frame for 5 s",
+    "camera_silent": "the feed stays connected and sends nothing for 5 s",
+    "subscribers_stalled": "two more subscribers to everything stop reading for 15 s",
+    "spray_killed": "SIGKILL to the process of the 2000 fps pipeline",
+    "camera_killed": "SIGKILL to the process of the camera's pipeline",
+}
+_PIPELINES = {
+    "spray": "a simulated 1280x1024 clip, looped at 2000 fps",
+    "camera": "a simulated 320x240 spray at 30 fps, read as a camera through GStreamer from loopback TCP",
+}
+_FPS = {"spray": 2000, "camera": 30}
+_PATIENCE_S = 60.0
+_SAMPLE_PERIOD_S = 2.0
+_SAMPLES_AVERAGED = 5
+# Generous estimates, which keep a fault from running into the end.
+_KILL_S, _FAULT_S = 5.0, 20.0
+
+
+def run(options: Options) -> dict[str, Any]:
+    clip, um_per_px = clip_file(options, 1280, 1024)
+    os.sync()
+    with contextlib.ExitStack() as stack:
+        soak = _Soak(options, stack, clip, um_per_px)
+        print(f"soak: the figures so far are kept in {soak.progress_file}", file=sys.stderr)
+        try:
+            soak.follow_schedule()
+            soak.finish()
+        except (Exception, KeyboardInterrupt) as error:
+            # What half an hour has shown is worth more than a traceback.
+            soak.error = f"{type(error).__name__}: {error}"
+        return soak.save_figures()
+
+
+class _Soak:
+    def __init__(self, options: Options, stack: contextlib.ExitStack, clip: Path, um_per_px: float) -> None:
+        self.error: str | None = None
+        self.progress_file = options.workdir / "soak.json"
+        self._options, self._log = options, options.workdir / "soak.log"
+        self._endpoint, self._http = f"tcp://127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
+        frames = list(SimulatedRecording(bench_scene(320, 240, seed=30), 61).frames())
+        self._camera = stack.enter_context(contextlib.closing(TcpCamera(frames, _FPS["camera"])))
+        self._context = stack.enter_context(zmq.Context())
+        self._witness = Witness(stack.enter_context(self._context.socket(zmq.SUB)), self._endpoint)
+        self._accounts = self._witness.accounts
+        config = options.workdir / "soak.toml"
+        config.write_text(
+            f'publish = "{self._endpoint}"\nhttp = "{self._http}"\n[log]\nfolder = "soak-log"\n'
+            f"[pipelines.spray]\nsource = {json.dumps(str(clip.absolute()), ensure_ascii=False)}\nloop = true\n"
+            f"fps = {_FPS['spray']}\num_per_px = {um_per_px}\n"
+            f'[pipelines.camera]\nsource = "{self._camera.address}"\num_per_px = {um_per_px}\n',
+            encoding="utf-8",
+        )
+        command = [str(Path(sys.executable).with_name("edge")), "run", str(config)]
+        self._daemon = stack.enter_context(
+            subprocess.Popen(command, stderr=stack.enter_context(self._log.open("w")))
+        )
+        stack.callback(self._daemon.kill)
+        self._start_s = time.monotonic()
+        self._faults: dict[str, list[dict[str, float | None]]] = defaultdict(list)
+        self._is_warm = False
+        self._samples: list[dict[str, Any]] = []
+        threading.Thread(target=self._monitor, daemon=True).start()
+
+    def follow_schedule(self) -> None:
+        """Kills come first and last, since a new process would hide what the old one had leaked."""
+        if self._until(lambda: all(self._accounts[name].frames for name in _FPS)) is None:
+            raise EdgeError("the pipelines did not start")
+        quick, seconds = self._options.quick, self._options.seconds
+        self._start_s = time.monotonic()
+        kills = [(f"{name}_killed", partial(self._kill, name)) for name in _FPS] * (
+            3 if seconds >= 600 and not quick else 1
+        )
+        cuts: list[Fault] = ["unplugged"] if quick else ["unplugged", "frozen", "silent"]
+        others = [(f"camera_{fault}", partial(self._cut, fault)) for fault in cuts]
+        others.append(("subscribers_stalled", partial(self._stall)))
+        for fault in (*kills, *others):
+            self._inject(*fault)
+        self._is_warm = True
+        if quick:
+            self._until(lambda: len(self._samples) >= 2)
+            return
+        end_s = self._start_s + seconds
+        closing = kills if time.monotonic() + len(kills) * _KILL_S + _FAULT_S < end_s else []
+        closing_s = end_s - len(closing) * _KILL_S
+        for fault in cycle(others):
+            if time.monotonic() + _FAULT_S > closing_s:
+                break
+            self._inject(*fault)
+        self._wait(closing_s - time.monotonic())
+        self._is_warm = False
+        for fault in closing:
+            self._inject(*fault)
+        self._wait(end_s - time.monotonic())
+
+    def finish(self) -> None:
+        self._is_warm = False
+        self._daemon.terminate()
+        while self._witness.listen() or self._daemon.poll() is None or self._witness.listen():
+            pass
+        if self._daemon.returncode:
+            raise self._exit_error()
+
+    def save_figures(self) -> dict[str, Any]:
+        resumed = [each["resumed_after_s"] for runs in self._faults.values() for each in runs]
+        figures = {
+            "seconds": time.monotonic() - self._start_s,
+            "error": self.error,
+            "pipelines": {
+                name: {"source": _PIPELINES[name], **self._accounts[name].figures(fps)}
+                for name, fps in _FPS.items()
+            },
+            "faults": {
+                name: {"injected": INJECTED[name], **_worst(runs)} for name, runs in self._faults.items()
+            },
+            "never_resumed": resumed.count(None),
+            "slowest_resume_s": max(filter(None, resumed), default=None),
+            "after_warm_up": self._growth(),
+        }
+        with contextlib.suppress(OSError):
+            self.progress_file.write_text(json.dumps(figures, indent=1), encoding="utf-8")
+        return figures
+
+    def _inject(self, name: str, fault: Callable[[], dict[str, float | None]]) -> None:
+        self._wait(0.2 if self._options.quick else 2)
+        dropped = self._accounts["spray"].frames_in_gaps
+        result = fault()
+        self._faults[name].append(
+            result | {"spray_frames_dropped": self._accounts["spray"].frames_in_gaps - dropped}
+        )
+        self.save_figures()
+
+    def _kill(self, name: str) -> dict[str, float | None]:
+        account = self._accounts[name]
+        heard = account.status
+        self._until(lambda: account.status is not heard and account.status["state"] == "running")
+        restarts, killed_ns = account.status["restarts"], time.time_ns()
+        os.kill(account.status["pid"], signal.SIGKILL)
+        # Once its death is published, whatever follows comes from its successor.
+        self._until(lambda: account.status["restarts"] > restarts)
+        return self._resumption(name, killed_ns, time.time_ns())
+
+    def _cut(self, fault: Fault) -> dict[str, float | None]:
+        account, end_s = self._accounts["camera"], time.monotonic() + (0 if self._options.quick else 5)
+        self._until(lambda: account.status["state"] == "running")
+        self._camera.fault = fault
+        noticed_s = self._until(lambda: account.status["state"] == "waiting")
+        self._wait(end_s - time.monotonic())
+        self._camera.fault, ended_ns = None, time.time_ns()
+        return {"noticed_after_s": noticed_s, **self._resumption("camera", ended_ns, ended_ns)}
+
+    def _resumption(self, name: str, ended_ns: int, captured_after_ns: int) -> dict[str, float | None]:
+        account = self._accounts[name]
+        came = self._until(lambda: account.t_capture_ns > captured_after_ns) is not None
+        return {"resumed_after_s": (account.last_heard_ns - ended_ns) / 1e9 if came else None}
+
+    def _stall(self) -> dict[str, float | None]:
+        """It has resumed when one of them, reading again, has got through to frames captured since."""
+        with self._context.socket(zmq.SUB) as waking, self._context.socket(zmq.SUB) as vanishing:
+            for socket in (waking, vanishing):
+                socket.linger, socket.rcvhwm, socket.rcvbuf = 0, 100, 1 << 16
+                socket.subscribe(b"")
+                socket.connect(self._endpoint)
+            self._wait(1 if self._options.quick else 15)
+            ended_ns = time.time_ns()
+
+            def is_fresh() -> bool:
+                for _ in range(20):
+                    if not waking.poll(0):
+                        break
+                    topic, body = waking.recv_multipart()
+                    if topic == b"detections" and read_head(body)["t_capture_ns"] > ended_ns:
+                        return True
+                return False
+
+            return {"resumed_after_s": self._until(is_fresh)}
+
+    def _until(self, condition: Callable[[], bool], limit_s: float = _PATIENCE_S) -> float | None:
+        """Listens meanwhile. Gives the seconds that it took, or None at the limit."""
+        start_s = time.monotonic()
+        while not condition():
+            if time.monotonic() - start_s > limit_s:
+                return None
+            if not self._witness.listen() and self._daemon.poll() is not None:
+                raise self._exit_error()
+        return time.monotonic() - start_s
+
+    def _wait(self, seconds: float) -> None:
+        self._until(lambda: False, seconds)
+
+    def _exit_error(self) -> EdgeError:
+        said = self._log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
+        return EdgeError(f"edge run exited with status {self._daemon.returncode}: {said}")
+
+    def _monitor(self) -> None:
+        """Scrapes the metrics, as Prometheus would, and notes what the three processes hold."""
+        opener = build_opener(ProxyHandler({}))
+        while self._daemon.returncode is None:
+            time.sleep(0.5 if self._options.quick else _SAMPLE_PERIOD_S)
+            with contextlib.suppress(OSError, TypeError):
+                # Only while the camera is open, so that like is compared with like.
+                if self._is_warm and all(self._accounts[name].status["state"] == "running" for name in _FPS):
+                    pids = {"supervisor": self._daemon.pid} | {
+                        name: self._accounts[name].status["pid"] for name in _FPS
+                    }
+                    self._samples.append(
+                        {"at_s": time.monotonic(), **{name: _held(pid) for name, pid in pids.items()}}
+                    )
+                with opener.open(f"http://{self._http}/metrics", timeout=5) as response:
+                    response.read()
+
+    def _growth(self) -> dict[str, Any]:
+        """From the median of the first samples after every fault has come once, to that of the last."""
+        samples = list(self._samples)
+        if not (count := min(_SAMPLES_AVERAGED, len(samples) // 2)):
+            return {}
+        names = ("supervisor", *_FPS)
+
+        def level(part: list[dict[str, Any]], key: str, *of: str) -> float:
+            return median(sum(sample[name][key] for name in of) for sample in part)
+
+        def growth(key: str, *of: str) -> float:
+            return level(samples[-count:], key, *of) - level(samples[:count], key, *of)
+
+        return {
+            "seconds": samples[-1]["at_s"] - samples[0]["at_s"],
+            "same_processes": len({tuple(sample[name]["pid"] for name in names) for sample in samples}) == 1,
+            "memory_mb": level(samples[:count], "memory_mb", *names),
+            "peak_memory_mb": max(level([sample], "memory_mb", *names) for sample in samples),
+            "memory_growth_mb": growth("memory_mb", *names),
+            "memory_growth_mb_by_process": {name: growth("memory_mb", name) for name in names},
+            "descriptor_growth": growth("descriptors", *names),
+            "thread_growth": growth("threads", *names),
+        }
+
+
+def _held(pid: int) -> dict[str, float]:
+    """Memory that no file backs, which leaves out the mapped clip and the libraries' code."""
+    status = dict(re.findall(r"^(\w+):\s+(\d+)", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE))
+    memory_kib = sum(int(status.get(key, 0)) for key in ("RssAnon", "RssShmem", "VmSwap"))
+    descriptors = len(list(Path(f"/proc/{pid}/fd").iterdir()))
+    return {
+        "pid": pid,
+        "memory_mb": memory_kib * 1024 / 1e6,
+        "threads": int(status["Threads"]),
+        "descriptors": descriptors,
+    }
+
+
+def _worst(runs: list[dict[str, float | None]]) -> dict[str, Any]:
+    """Each figure at its worst; None if it ever failed to come."""
+    columns = {key: [each[key] for each in runs] for key in runs[0]}
+    return {"times": len(runs)} | {
+        f"most_{key}": None if None in values else max(value or 0 for value in values)
+        for key, values in columns.items()
+    }

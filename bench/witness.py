@@ -1,0 +1,119 @@
+"""A subscriber that checks the daemon's frame accounts at little cost: it decodes no columns."""
+
+import time
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgpack
+import numpy as np
+import zmq
+
+from edge.messages import Fields
+
+_HEAD_BYTES = 512
+_LATENCY_BIN_NS = 100_000
+
+
+def read_head(body: bytes) -> Fields:
+    """The fields of a `detections` message that come before its columns."""
+    unpacker = msgpack.Unpacker(read_size=_HEAD_BYTES)
+    unpacker.feed(body[:_HEAD_BYTES])
+    unpacker.read_map_header()
+    head: Fields = {}
+    while "frames" not in head:
+        key = unpacker.unpack()
+        head[key] = unpacker.unpack()
+    return head
+
+
+@dataclass
+class Account:
+    """What a subscriber has seen of one pipeline. Times are Unix time, as on the wire."""
+
+    status: Fields = field(default_factory=dict)
+    frames: int = 0
+    frames_in_gaps: int = 0
+    frames_twice: int = 0
+    next_frame: int = 0
+    messages_lost: int = 0
+    first_heard_ns: int = 0
+    last_heard_ns: int = 0
+    t_capture_ns: int = 0
+    histograms: int = 0
+    valid_histograms: int = 0
+    alarms_raised: int = 0
+    next_seq: Counter[bytes] = field(default_factory=Counter)
+    latency_bins: Counter[int] = field(default_factory=Counter)
+
+    def add(self, topic: bytes, fields: Fields) -> None:
+        # Only a status can have been sent before the subscriber was connected.
+        if topic in self.next_seq or topic != b"status":
+            self.messages_lost += fields["seq"] - self.next_seq[topic]
+        self.next_seq[topic] = fields["seq"] + 1
+        if topic == b"detections":
+            self._add_frames(fields)
+        elif topic == b"status":
+            self.status = fields
+        elif topic == b"histogram":
+            self.histograms += 1
+            self.valid_histograms += fields["valid"]
+        else:
+            self.alarms_raised += fields["active"]
+
+    def figures(self, fps: float) -> dict[str, Any]:
+        if not (self.status and self.frames):
+            return {}
+        totals = {key: self.status[key] for key in ("frames_in", "frames_processed", "frames_dropped")}
+        missing = self.frames_in_gaps + max(totals["frames_in"] - self.next_frame, 0)
+        bins, counts = np.array(sorted(self.latency_bins.items())).T
+        at = counts.cumsum().searchsorted(np.array([0.5, 0.99, 1]) * counts.sum())
+        latency_ms = ((bins[at] + 1) * _LATENCY_BIN_NS / 1e6).tolist()
+        return {
+            **totals,
+            "processed_pct": 100 * totals["frames_processed"] / max(totals["frames_in"], 1),
+            "frames_received": self.frames,
+            "frames_missing_at_subscriber": missing,
+            "frames_received_twice": self.frames_twice,
+            "messages_lost": self.messages_lost,
+            "frames_by_subscriber_clock": round((self.last_heard_ns - self.first_heard_ns) * fps / 1e9),
+            "every_frame_accounted_for": (
+                (self.frames, missing) == (totals["frames_processed"], totals["frames_dropped"])
+                and self.frames + missing == totals["frames_in"]
+                and not (self.frames_twice or self.messages_lost)
+            ),
+            "latency_ms": dict(zip(("p50", "p99", "max"), latency_ms, strict=True)),
+            **{key: self.status[key] for key in ("restarts", "camera_reopens")},
+            "valid_histograms_pct": 100 * self.valid_histograms / max(self.histograms, 1),
+            "alarms_raised": self.alarms_raised,
+        }
+
+    def _add_frames(self, head: Fields) -> None:
+        gap = head["first_frame"] - self.next_frame
+        self.frames_in_gaps += max(gap, 0)
+        self.frames_twice += max(-gap, 0)
+        self.frames += head["frames"]
+        self.next_frame = head["first_frame"] + head["frames"]
+        self.t_capture_ns, self.last_heard_ns = head["t_capture_ns"], time.time_ns()
+        self.first_heard_ns = self.first_heard_ns or self.last_heard_ns
+        self.latency_bins[(self.last_heard_ns - self.t_capture_ns) // _LATENCY_BIN_NS] += 1
+
+
+class Witness:
+    def __init__(self, socket: zmq.Socket, endpoint: str) -> None:
+        self.accounts: dict[str, Account] = defaultdict(Account)
+        self._socket = socket
+        socket.linger, socket.rcvhwm, socket.rcvtimeo, socket.reconnect_ivl = 0, 0, 50, 20
+        socket.subscribe(b"")
+        socket.connect(endpoint)
+
+    def listen(self) -> bool:
+        """Takes one message; False if none comes at once."""
+        try:
+            topic = self._socket.recv()
+        except zmq.Again:
+            return False
+        body = self._socket.recv()
+        fields = read_head(body) if topic == b"detections" else msgpack.unpackb(body)
+        self.accounts[fields["pipeline"]].add(topic, fields)
+        return True
