@@ -76,6 +76,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }}: the log is not being written; is the disk full?"
 
+      - alert: EdgeConfigRefused
+        expr: edge_reload_refused == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: the config on disk was refused, and may stop the next start."
+
       - alert: EdgeHot
         expr: max by (instance) (edge_temperature_celsius) > 90
         for: 1m

@@ -97,11 +97,11 @@ check_config() {
 import sys
 from pathlib import Path
 
-from edge.config import load_config
+from edge.cli.run import configure
 from edge.errors import EdgeError
 
 try:
-    load_config(Path(sys.argv[1]))
+    configure(Path(sys.argv[1]), {}, {})
 except EdgeError as error:
     sys.exit(str(error))
 PYTHON

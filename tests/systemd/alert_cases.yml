@@ -142,6 +142,18 @@ tests:
             exp_annotations: {summary: "a: the log is not being written; is the disk full?"}
       - {eval_time: 2m, alertname: EdgeLogFailing, exp_alerts: []}
 
+  - name: a reload is refused, and then mended
+    interval: 10s
+    input_series:
+      - {series: 'edge_reload_refused{instance="a"}', values: 0 1 0}
+    alert_rule_test:
+      - eval_time: 10s
+        alertname: EdgeConfigRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a: the config on disk was refused, and may stop the next start."}
+      - {eval_time: 20s, alertname: EdgeConfigRefused, exp_alerts: []}
+
   - name: a hot board gives one alert for all its zones
     interval: 10s
     input_series:

@@ -83,7 +83,19 @@ def source(tmp_path, device):
     (source / "pyproject.toml").write_text(
         '[build-system]\nrequires = []\nbuild-backend = "stand_in_build"\nbackend-path = ["edge"]\n'
     )
-    device.environment["EDGE_TEST_SITE"] = sysconfig.get_path("purelib")
+    # Giving each release a pip of its own would take most of the test's time.
+    python = device.root / "usr/bin/python3"
+    wrapper = f'#!/bin/sh\n[ "$2" = venv ] && set -- "$@" --without-pip\nexec "{python.resolve()}" "$@"\n'
+    python.unlink()
+    python.write_text(wrapper)
+    python.chmod(0o755)
+    (tmp_path / "pip").mkdir()
+    for path in Path(sysconfig.get_path("purelib")).glob("pip*"):
+        (tmp_path / "pip" / path.name).symlink_to(path)
+    device.environment |= {
+        "EDGE_TEST_SITE": sysconfig.get_path("purelib"),
+        "PYTHONPATH": str(tmp_path / "pip"),
+    }
     return source
 
 

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import subprocess
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from urllib.error import HTTPError, URLError
@@ -59,10 +60,12 @@ class Prometheus:
 @pytest.fixture
 def watched(start, tmp_path):  # noqa: F811
     """The daemon, and a Prometheus with the shipped config."""
+    pytest.importorskip("gi", reason="only a camera has reopens to count, and this one needs PyGObject")
     config = tmp_path / "edge.toml"
     config.write_text(
         '[log]\nfolder = "log"\n[pipelines.left]\nsource = "simulator"\nalarms.baseline_dv50_um = 900\n'
         '[pipelines.right]\nsource = "simulator"\nfps = 500\n'
+        '[pipelines.camera]\nsource = "videotestsrc is-live=true pattern=ball"\nfps = 30\n'
     )
     daemon, prometheus = start(config), Prometheus()
     # This machine need not have a Jetson's sensors, so a second target reads made-up ones.
@@ -88,12 +91,10 @@ def test_every_panel_has_data_and_an_alarm_becomes_an_alert(watched):
     daemon.until("alarm")
     for panel in PANELS.values():
         one_device = {"instance": daemon.http, "pipeline": "left", "spectrum": "spatial"}
-        on_board = panel["title"] in ("Temperature", "Power", "GPU load")
         for target in panel["targets"]:
-            for chosen in ({}, {} if on_board else one_device):
-                found = wait_for(
-                    lambda query=target["expr"], chosen=chosen: prometheus.series(query, **chosen)
-                )
+            elsewhere = re.search("temperature|power|gpu|camera", target["expr"])
+            for chosen in ({}, {} if elsewhere else one_device):
+                found = wait_for(partial(prometheus.series, target["expr"], **chosen))
                 named = set(re.findall(r"{{(\w+)}}", target["legendFormat"]))
                 assert all(named <= set(each["metric"]) for each in found), panel["title"]
                 assert not chosen or {each["metric"].get("pipeline", "left") for each in found} == {"left"}
@@ -106,7 +107,7 @@ def test_every_panel_has_data_and_an_alarm_becomes_an_alert(watched):
     for variable in DASHBOARD["templating"]["list"]:
         if variable["type"] == "query":
             selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
-            assert len({each["metric"][label] for each in prometheus.series(selector)}) == 2
+            assert len({each["metric"][label] for each in prometheus.series(selector)}) >= 2
 
     wait_for(lambda: prometheus.series('ALERTS{alertname="EdgeSprayAlarm", alarm="dv50_drift"}'))
     groups = wait_for(lambda: prometheus.ask("rules"))["groups"]
