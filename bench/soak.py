@@ -79,8 +79,8 @@ class _Soak:
         config = options.workdir / "soak.toml"
         config.write_text(
             f'publish = "{self._endpoint}"\nhttp = "{self._http}"\n[log]\nfolder = "soak-log"\n'
-            f"[pipelines.spray]\nsource = {json.dumps(str(clip.absolute()), ensure_ascii=False)}\nloop = true\n"
-            f"fps = {_FPS['spray']}\num_per_px = {um_per_px}\n"
+            f"[pipelines.spray]\nsource = {json.dumps(str(clip.absolute()), ensure_ascii=False)}\n"
+            f"loop = true\nfps = {_FPS['spray']}\num_per_px = {um_per_px}\n"
             f'[pipelines.camera]\nsource = "{self._camera.address}"\num_per_px = {um_per_px}\n',
             encoding="utf-8",
         )
@@ -129,9 +129,12 @@ class _Soak:
     def finish(self) -> None:
         self._is_warm = False
         self._daemon.terminate()
-        while self._witness.listen() or self._daemon.poll() is None or self._witness.listen():
+        deadline_s = time.monotonic() + _PATIENCE_S
+        while self._daemon.poll() is None and time.monotonic() < deadline_s:
+            self._witness.listen()
+        while self._daemon.returncode is not None and self._witness.listen():
             pass
-        if self._daemon.returncode:
+        if self._daemon.returncode != 0:
             raise self._exit_error()
 
     def save_figures(self) -> dict[str, Any]:

@@ -91,7 +91,7 @@ class CameraFeed:
                 self._post(error)
 
     def _is_still(self) -> bool:
-        return len(self._pictures) == 2 and np.array_equal(*self._pictures)
+        return len(self._pictures) == 2 and np.array_equal(self._pictures[0], self._pictures[1])
 
     def _post(self, news: CameraBuffer | Exception) -> None:
         self._news.append(news)

@@ -24,7 +24,7 @@ _BUCKETS_S = (50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.
 _FAMILIES = {
     "edge_frames_in": ("counter", "Frames that the source gave: processed and dropped."),
     "edge_frames_processed": ("counter", "Frames measured and published."),
-    "edge_frames_dropped": ("counter", "Frames not taken in time."),
+    "edge_frames_dropped": ("counter", "Frames not taken in time, or lost."),
     "edge_restarts": ("counter", "Restarts of the pipeline's process."),
     "edge_errors": ("counter", "Recordings and pictures that could not be measured."),
     "edge_camera_reopens": ("counter", "Times that a lost camera came back."),

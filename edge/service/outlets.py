@@ -52,7 +52,7 @@ class Outlets:
             return
         if self.publisher.records:
             self.publisher.records.close()
-        records = config and RecordLog(config.folder, round(config.max_mb * 1e6), self.tell_all)
+        records = RecordLog(config.folder, round(config.max_mb * 1e6), self.tell_all) if config else None
         self._log_config = config
         self.publisher.records = self.health.records = records
 

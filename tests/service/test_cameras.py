@@ -20,7 +20,11 @@ from edge.sources.cameras.base import CameraFrame
 def held(pid):
     status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
     return np.array(
-        [int(status["RssAnon"].split()[0]) / 1e3, len(os.listdir(f"/proc/{pid}/fd")), int(status["Threads"])]
+        [
+            int(status["RssAnon"].split()[0]) / 1e3,
+            len(list(Path(f"/proc/{pid}/fd").iterdir())),
+            int(status["Threads"]),
+        ]
     )
 
 
@@ -74,7 +78,8 @@ def test_a_read_that_never_returns_is_noticed_and_a_camera_is_never_given_up(
         import threading
         from edge.sources.cameras.checked import CheckedCamera
         read = CheckedCamera.read
-        CheckedCamera.read = lambda *a: threading.Event().wait() if os.path.exists({str(hang)!r}) else read(*a)
+        never = threading.Event().wait
+        CheckedCamera.read = lambda *a: never() if os.path.exists({str(hang)!r}) else read(*a)
     """)
     daemon = start("--source", camera.address, environment=environment)
     daemon.until("detections")
@@ -93,7 +98,8 @@ def test_a_read_that_never_returns_is_noticed_and_a_camera_is_never_given_up(
 
 def test_200_reconnects_leave_memory_descriptors_and_threads_flat(start, camera, in_workers):
     environment = in_workers("import edge.service.camera_feed as feed; feed.RETRY_S = 0")
-    source = "videotestsrc pattern=ball num-buffers=40 ! video/x-raw,format=GRAY8,width=160,height=120,framerate=2000/1"
+    source = "videotestsrc pattern=ball num-buffers=40 ! "
+    source += "video/x-raw,format=GRAY8,width=160,height=120,framerate=2000/1"
     daemon = start("--source", source, environment=environment)
 
     def least_held(reopens):
@@ -119,6 +125,19 @@ def test_frames_lost_in_the_camera_count_as_dropped(start, camera):
     numbers = daemon.check_accounts()
     assert status["state"] == "finished" and status["frames_in"] == numbers[-1] + 1
     assert status["frames_dropped"] >= sum(b - a - 1 for a, b in pairwise(numbers)) > 3
+
+
+def test_a_genicam_camera_gets_its_settings(start, camera, tmp_path):
+    try:
+        pytest.importorskip("gi").require_version("Aravis", "0.8")
+    except ValueError:
+        pytest.skip("Aravis is not installed")
+    config = tmp_path / "edge.toml"
+    config.write_text("[pipelines.a]\nsource = 'aravis:fake'\nfps = 40\ncamera.region = [0, 0, 128, 64]")
+    daemon = start(config)
+    assert daemon.until("histogram")["fps"] == pytest.approx(40, rel=0.01)
+    assert daemon.finish(signal.SIGTERM)["origin"] == "live" and daemon.check_accounts()
+    assert "aravis:fake: 128x64" in daemon.stderr
 
 
 def test_a_setting_that_cannot_be_granted_is_one_line_and_exit_2(run_edge, camera, tmp_path):

@@ -25,7 +25,7 @@ def test_an_alarm_is_logged_and_its_frames_replay_at_their_rate(start, run_edge,
     samples = [sample for sample in daemon.metrics() if sample.labels.get("spectrum") == "spatial"]
     shares = {s.labels["diameter_um"]: s.value for s in samples if s.name == "edge_volume_fraction"}
     assert sum(shares.values()) == pytest.approx(1) and {"283", "400", "566"} <= shares.keys()
-    assert [s.value for s in samples if s.name == "edge_size_class"][0] in range(1, 6)
+    assert next(s.value for s in samples if s.name == "edge_size_class") in range(1, 6)
     assert daemon.metric("edge_log_failing") == [0]
     daemon.finish(signal.SIGTERM)
     assert run_edge("log", tmp_path / "log", "--out", tmp_path / "tables").returncode == 0

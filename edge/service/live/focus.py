@@ -21,8 +21,8 @@ def focus_score(frame: Frame, thumbnail: Array) -> float | None:
     detail = cv2.convertScaleAbs(cv2.Laplacian(_grey(thumbnail), cv2.CV_16S, ksize=5), alpha=1 / 16)
     height, width = (max(side // _TILES_A_SIDE, 1) for side in detail.shape)
     rows, columns = detail.shape[0] // height, detail.shape[1] // width
-    tiles = detail[: rows * height, : columns * width].reshape(rows, height, columns, width).swapaxes(1, 2)
-    tiles = tiles.reshape(rows * columns, -1)
+    grid = detail[: rows * height, : columns * width].reshape(rows, height, columns, width).swapaxes(1, 2)
+    tiles = grid.reshape(rows * columns, -1)
     zoom = frame.shape[0] / detail.shape[0]
     scores = []
     for tile in np.argsort(tiles.max(axis=1))[-_TILES_JUDGED:].tolist():

@@ -43,7 +43,7 @@ class Station:
         self._boundaries = load_calibration(calibration).class_boundaries if calibration else None
         self._capture: Capture | None = None
         self._viewfinder = Viewfinder(reporter)
-        self._clips = self.config.clips and ClipSaver(self.config.clips, self.step, reporter)
+        self._clips = ClipSaver(self.config.clips, self.step, reporter) if self.config.clips else None
         threading.Thread(target=self._obey, name="requests", daemon=True).start()
 
     def try_settings(self) -> str:
