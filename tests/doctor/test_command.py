@@ -46,7 +46,7 @@ def test_a_machine_without_a_gpu_or_a_camera_is_healthy(run_edge):
 
 def test_a_good_config_passes_and_nothing_is_left_behind(doctor, tmp_path):
     status, _, output = doctor(
-        f'{ANY_PORTS}control = "ipc://{tmp_path}/c"\n[log]\nfolder = "log"\n[pipelines.a]\nsource = "simulator"'
+        f'{ANY_PORTS}control = "ipc://{tmp_path}/c"\nlog.folder = "log"\npipelines.a.source = "simulator"'
     )
     assert status == 0, output
     assert "ok    a: task: droplets:" in output

@@ -97,7 +97,7 @@ class AravisDriver:
         for buffer, stamp_ns in whole:
             frame_id = buffer.get_frame_id()
             t_ns = stamp_ns + self._clock.offset_ns if stamp_ns else arrival_ns
-            grabbed.append(Grabbed(self._pixels(buffer), frame_id, t_ns))
+            grabbed.append(Grabbed(self._pixels(buffer), frame_id, t_ns, stamp_ns))
         return grabbed
 
     def close(self) -> None:

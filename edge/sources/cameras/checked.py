@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from edge.camera_settings import CameraSettings, redact
 from edge.errors import EdgeError, InputError
 from edge.frames import MAX_FRAME_SIDE_PX, Footage
@@ -35,7 +37,7 @@ class CheckedCamera:
     def __init__(self, address: str, driver: Driver, settings: CameraSettings, fps: float | None) -> None:
         self._address, self._driver = address, driver
         # After freeing a block this large, glibc reuses the memory of frames instead of mapping new pages.
-        bytes(_KEPT_BLOCK_BYTES)
+        np.empty(_KEPT_BLOCK_BYTES, np.uint8)
         try:
             driver.start()
             self._waiting = self._first_frames(fps)
@@ -50,7 +52,7 @@ class CheckedCamera:
         self._freeze = FreezeWatch(settings.frozen_s, driver.bit_depth)
         self._silent_s = max(SILENT_S, _SILENT_PERIODS / fps if fps else 0)
         self._heard_s = time.monotonic()
-        self._t_ns = 0
+        self._stamp_ns = self._steady_ns = self._t_ns = 0
 
     def read(self, timeout_s: float) -> list[CameraFrame]:
         with naming(self._address):
@@ -74,9 +76,14 @@ class CheckedCamera:
     def _accept(self, frame: Grabbed, now_ns: int) -> CameraFrame:
         if frame.pixels.shape != self._shape:
             raise CameraUnavailable("the size or format of its frames has changed")
+        stamp_ns = frame.stamp_ns or frame.t_ns
+        # Counting goes by the camera's clock, carried on through a reset.
+        self._steady_ns += max(stamp_ns - self._stamp_ns, 1)
+        self._stamp_ns = stamp_ns
+        number = self._counter.number(frame.frame_id, self._steady_ns)
+        self._rate.check(number, self._steady_ns)
+        # A stream's stamps may run a little ahead of the frames' arrival.
         t_ns = self._t_ns = max(min(frame.t_ns, now_ns), self._t_ns + 1)
-        number = self._counter.number(frame.frame_id, t_ns)
-        self._rate.check(number, t_ns)
         self._freeze.check(frame.pixels, t_ns)
         return CameraFrame(frame.pixels, number, t_ns)
 

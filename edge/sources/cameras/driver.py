@@ -26,6 +26,8 @@ class Grabbed(NamedTuple):
     # The camera's own count, where it keeps one.
     frame_id: int | None
     t_ns: int
+    # On the camera's own clock, where it has one. Unlike `t_ns`, it never shifts as the clocks are matched.
+    stamp_ns: int = 0
 
 
 class Layout(NamedTuple):

@@ -22,6 +22,11 @@ def import_gstreamer() -> Any:
     return gst
 
 
+def _is_video(source: Any, index: int, caps: Any) -> bool:
+    """Keeping step with a sound track would shift the frames' time stamps, which looks like lost frames."""
+    return bool(caps.get_structure(0).get_string("media") == "video")
+
+
 class GstreamerDriver:
     id_period = 1 << 32
     bit_depth: int | None = None
@@ -48,8 +53,10 @@ class GstreamerDriver:
         except self._error as error:
             is_missing = error.matches(gst.ParseError.quark(), gst.ParseError.NO_SUCH_ELEMENT)
             raise InputError(error.message + (f": {_PLUGIN_REMEDY}" if is_missing else "")) from None
-        for name, value in self._launch.properties.items():
-            self._pipeline.get_by_name(SOURCE).set_property(name, value)
+        if source := self._pipeline.get_by_name(SOURCE):
+            source.set_properties(**self._launch.properties)
+            if source.get_factory().get_name() == "rtspsrc":
+                source.connect("select-stream", _is_video)
         self._sink, self._bus = self._pipeline.get_by_name(SINK), self._pipeline.get_bus()
         # This is the monotonic clock. A source may offer another.
         self._pipeline.use_clock(gst.SystemClock.obtain())

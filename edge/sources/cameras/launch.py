@@ -77,7 +77,7 @@ def _stream(url: re.Match[str]) -> tuple[str, dict[str, str]]:
         properties |= {"user-id": unquote(user), "user-pw": unquote(password or "")}
     # Over TCP, no lost packet leaves blocks in the picture to be taken for drops.
     source = f"rtspsrc name={SOURCE} protocols=tcp latency=100 tcp-timeout=5000000"
-    return f"{source} ! application/x-rtp,media=video ! decodebin", properties
+    return f"{source} ! decodebin", properties
 
 
 def _csi(sensor: str, settings: CameraSettings, fps: float | None) -> str:

@@ -1,4 +1,4 @@
-"""An RTSP camera on loopback that asks for a password. It prints its port once it listens."""
+"""An RTSP camera on loopback with sound and a password. It prints its port once it listens."""
 
 import os
 import sys
@@ -6,6 +6,7 @@ import sys
 import gi
 
 gi.require_version("Gst", "1.0")
+gi.require_version("GstRtsp", "1.0")
 gi.require_version("GstRtspServer", "1.0")
 from gi.repository import GLib, Gst, GstRtsp, GstRtspServer  # noqa: E402
 
@@ -13,7 +14,7 @@ Gst.init([])
 factory = GstRtspServer.RTSPMediaFactory()
 factory.set_launch(
     "videotestsrc is-live=true pattern=snow ! video/x-raw,format=I420,width=160,height=120,framerate=50/1 "
-    "! jpegenc ! rtpjpegpay name=pay0"
+    "! jpegenc ! rtpjpegpay name=pay1 audiotestsrc is-live=true ! alawenc ! rtppcmapay name=pay0"
 )
 factory.set_protocols(GstRtsp.RTSPLowerTrans.TCP)
 factory.add_role_from_structure(
