@@ -92,6 +92,7 @@ install_user_and_config() {
         -g "$(awk -F: '$1 == "edge" { print $3 }' "$root/etc/group")" "$release/systemd/edge.toml" "$config"
 }
 
+# The daemon may be running on an earlier config, and then even the old release would not start again.
 check_config() {
     "$release/bin/python" -I - "$config" <<'PYTHON' || fail 2 "the new release refuses the config; the service is as it was"
 import sys
@@ -101,9 +102,13 @@ from edge.cli.run import configure
 from edge.errors import EdgeError
 
 try:
-    configure(Path(sys.argv[1]), {}, {})
+    config = configure(Path(sys.argv[1]), {}, {})
 except EdgeError as error:
     sys.exit(str(error))
+for name, pipeline in config.pipelines.items():
+    for path in (pipeline.calibration, pipeline.mask, pipeline.model, pipeline.alarms.baseline):
+        if path and not path.exists():
+            sys.exit(f"{sys.argv[1]}: pipelines.{name}: {path} does not exist")
 PYTHON
 }
 

@@ -143,6 +143,8 @@ def test_a_season_of_upgrades(device, source):
     device.config.write_text("publsh = 1\n" + CONFIG)
     pid = device.read("pid")
     assert "unknown key publsh" in device.install(source, exit_status=2)
+    device.config.write_text(CONFIG + 'calibration = "gone.json"')
+    assert "gone.json does not exist" in device.install(source, exit_status=2)
     assert (device.running_release(), device.read("pid")) == (first, pid)
 
     device.config.write_text(CONFIG)
