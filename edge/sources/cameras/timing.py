@@ -81,8 +81,8 @@ class RateWatch:
         usual_fps = 1e9 / statistics.fmean(each for each in self._intervals_ns if each <= longest_ns)
         overall_fps = 1e9 / statistics.fmean(self._intervals_ns)
         self._intervals_ns, self._due_ns = [], t_ns + _RATE_WINDOW_NS
-        # Frames stamped in bursts spoil the first figure, and a pause the second. A wrong rate spoils both.
-        if min(abs(fps / self._fps - 1) for fps in (usual_fps, overall_fps)) > _RATE_ERROR:
+        # Bursts raise the first figure and pauses lower the second, so each is believed in one direction.
+        if usual_fps < self._fps * (1 - _RATE_ERROR) or overall_fps > self._fps * (1 + _RATE_ERROR):
             raise CameraUnavailable(
                 f"it runs at {usual_fps:.4g} fps, not {self._fps:g}: shorten the exposure, or lower fps"
             )

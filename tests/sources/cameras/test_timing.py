@@ -47,5 +47,11 @@ def watch_rate(intervals_ms, fps=30):
 )
 def test_jitter_pauses_and_bursts_are_no_wrong_rate(intervals_ms):
     watch_rate(intervals_ms)
-    with pytest.raises(CameraUnavailable, match="not 36"):
-        watch_rate(intervals_ms, 36)
+    with pytest.raises(CameraUnavailable, match="not 25"):
+        watch_rate(intervals_ms, 25)
+
+
+def test_late_stamps_among_pauses_are_no_wrong_rate():
+    watch_rate([33.3, 33.3, 33.3, 95, 5, 33.3] * 50)
+    with pytest.raises(CameraUnavailable, match=r"runs at 33\.33 fps, not 30"):
+        watch_rate([30] * 50)
