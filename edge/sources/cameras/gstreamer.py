@@ -1,5 +1,6 @@
 """CSI cameras, RTSP streams and any other GStreamer pipeline. OpenCV has no part in it."""
 
+import copy
 import time
 from typing import Any
 
@@ -73,7 +74,8 @@ class GstreamerDriver:
             timeout_ns = 0
         # Frames that came before a fault are given out first.
         if (fault := self._bus_fault()) and not grabbed:
-            raise fault
+            # A copy, or its traceback would hold it and this camera until the next full collection.
+            raise copy.copy(fault)
         return grabbed
 
     def close(self) -> None:
