@@ -1,5 +1,6 @@
 """Builds one extension for each Cython file in edge/_native."""
 
+import os
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -24,9 +25,11 @@ extensions = [
 setup(
     packages=[*find_packages(include=["edge", "edge.*"]), "edge.bench"],
     package_dir={"edge": "edge", "edge.bench": "bench"},
+    options={"build_ext": {"parallel": os.cpu_count()}},
     ext_modules=cythonize(
         extensions,
         build_dir="build/cython",
+        nthreads=os.cpu_count(),
         compiler_directives={
             "language_level": 3,
             "boundscheck": False,

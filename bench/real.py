@@ -88,9 +88,8 @@ def pairs(folder: Path) -> dict[str, float]:
     rows = _rows(folder, TaskSettings(pairs=20))
     second, sharp = rows["frame"] % 2 == 1, rows["in_focus"] > 0
     halves = [np.flatnonzero(sharp & (rows["track"] >= 0) & (second == half)) for half in (False, True)]
-    _, first_rows, second_rows = np.intersect1d(
-        *(rows["track"][half] for half in halves), return_indices=True
-    )
+    tracks = [rows["track"][half] for half in halves]
+    _, first_rows, second_rows = np.intersect1d(tracks[0], tracks[1], return_indices=True)
     ratios = rows["diameter_px"][halves[1][second_rows]] / rows["diameter_px"][halves[0][first_rows]]
     return {
         "drops_in_focus_in_both": len(ratios),

@@ -33,6 +33,6 @@ class Views:
     def exposures(self) -> Array:
         """For each frame: gain, noise in levels, and the background's misfit as a share of a full shadow.
 
-        Then, once it has been gated: its darkened share, which is 1 if it was overwhelmed, and the area of its
-        largest darkened place.
+        Then, once it has been gated: its darkened share, which is 1 if it was overwhelmed, and the area
+        of its largest darkened place.
         """

@@ -7,6 +7,7 @@ typedef struct {
     float bend, taper;    /* shears, which deform the outline and keep its area */
     float softness;       /* 1 / the width of the edge, in squared radii */
     float opacity;
+    float half_width, half_height; /* of a box round the outline and its soft edge */
     float glint_area, glint_softness, glint_level;
 } Outline;
 
@@ -18,6 +19,7 @@ WIDEST_SIMD static void shade_row(float *transmission, int count, float x, float
         float cover[LANES] = {0};
         for (int ray = 0; ray < rays; ray++) {
             float dx = x + start - ray_x[ray], dy = y - ray_y[ray];
+            if (fabsf(dy) > o.half_height || dx > o.half_width || dx + LANES < -o.half_width) continue;
             EACH_LANE {
                 float u = (dx + lane) * o.ux + dy * o.uy, v = (dx + lane) * o.vx + dy * o.vy;
                 v += o.bend * (smaller(u * u, 2.0f) - 0.25f);

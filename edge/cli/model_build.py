@@ -1,6 +1,6 @@
 """`edge model build`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -67,7 +67,7 @@ def build(
             raise InputError(f"--out {out}: {error.strerror}") from error
 
 
-def _recipe(model: Path, settings: "TaskSettings", recordings: list["Recording"]) -> "Recipe":
+def _recipe(model: Path, settings: "TaskSettings", recordings: Sequence["Recording"]) -> "Recipe":
     from edge.engines.factory import read_metadata
     from edge.engines.tensorrt.plans import Recipe
     from edge.tasks.detector.detector import Detector

@@ -40,7 +40,8 @@ def _aperture_points(kind: Aperture, u: Array, v: Array, rng: np.random.Generato
 
 def _rays(kind: Aperture, rng: np.random.Generator) -> Array:
     half = render.RAYS // 2
-    aperture = _aperture_points(kind, *_even_points(half, 2).T, rng)
+    u, v = _even_points(half, 2).T
+    aperture = _aperture_points(kind, u, v, rng)
     u, v, moment = _even_points(half, 3).T
     lens = np.sqrt(-np.log(1 - 0.99 * u)) * np.exp(2j * np.pi * v)
     rays = np.column_stack([aperture.real, aperture.imag, lens.real, lens.imag, moment - 0.5])
@@ -98,7 +99,7 @@ class Rig:
             number / self._scene.fps
         )
         noise = self._noise[rng.integers(_SPARE_NOISE) :]
-        light = self._light
+        light: Array = self._light
         render.expose(
             self._transmission,
             self._direct,

@@ -65,12 +65,12 @@ def _square(side: int) -> Array:
 def _scenery(cells: Array, upper: Array) -> Array:
     """Dark things too large to be drops, with their corners, and the lighter parts between them."""
     level = float(np.percentile(upper, 75))
-    scenery = (upper < 2 * UNLIT_SHARE * level).view(np.uint8)
+    scenery: Array = (upper < 2 * UNLIT_SHARE * level).view(np.uint8)
     if not scenery.any():
         return scenery
     dark = (cells < 3 * UNLIT_SHARE * level).view(np.uint8)
     for _ in range(8):
-        scenery = cv2.dilate(scenery, _square(3)) & (dark | scenery)
+        scenery = np.minimum(cv2.dilate(scenery, _square(3)), dark | scenery)
     # A glass nozzle is dark at its sides and clear along its bore.
     return cv2.dilate(envelope(scenery), _square(5))
 

@@ -10,7 +10,7 @@ from edge.tasks.droplets.spectra import SIZE_MARGIN
 
 
 def merge_fan(measurements: Sequence[Measurement], widths: Sequence[float]) -> Spectrum | None:
-    """The flux of the whole fan. Each position counts by its rate of flow and the width that it stands for."""
+    """The whole fan's flux. Each position counts by its rate of flow and by the width it stands for."""
     parts = [
         (m.flux_sample, m.flux, width)
         for m, width in zip(measurements, widths, strict=True)

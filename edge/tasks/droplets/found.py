@@ -37,9 +37,8 @@ def gather(surveys: Sequence[Survey], sights: Sequence[Sight], readable: Array, 
         survey.drops[:, Column.FRAME] += first
         first += survey.views.count
         seen["spots"] += len(survey.spots)
-        seen["streaks"] += np.count_nonzero(
-            survey.spots[:, Column.SMEAR] > 0.5 * survey.spots[:, Column.EXTENT] + 1
-        )
+        streaks = survey.spots[:, Column.SMEAR] > 0.5 * survey.spots[:, Column.EXTENT] + 1
+        seen["streaks"] += int(np.count_nonzero(streaks))
     drops = np.concatenate([survey.drops for survey in surveys])
     frame = drops[:, Column.FRAME].astype(np.intp)
     x, y, diameter = drops[:, Column.X], drops[:, Column.Y], drops[:, Column.DIAMETER]
@@ -56,7 +55,7 @@ def gather(surveys: Sequence[Survey], sights: Sequence[Sight], readable: Array, 
         x[own] += crop.left
         y[own] += crop.top
     covered = np.concatenate([survey.covered for survey in surveys])
-    seen["lost"] += len(readable) - np.count_nonzero(readable)
+    seen["lost"] += int(np.count_nonzero(~readable))
     seen["covered_ppm"] += round(1e6 * float(covered.sum()))
     stage_ns = {"gate": sum(s.gate_ns for s in surveys), "network": sum(s.network_ns for s in surveys)}
     size_classes = min(sight.clearance.classes for sight in distinct)

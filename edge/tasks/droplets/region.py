@@ -50,8 +50,7 @@ def inside_margins(picture: Frame) -> Crop:
         if inner == whole or (right - left) * (bottom - top) < max(0.25 * picture.size, 64 * 64):
             continue
         # A mount ends in straight edges, with a step. A plain background round some drops does not.
-        sides = (picture[top + 1, left:right], picture[bottom - 2, left:right])
-        sides += (picture[top:bottom, left + 1], picture[top:bottom, right - 2])
+        sides = [*picture[[top + 1, bottom - 2], left:right], *picture[top:bottom, [left + 1, right - 2]].T]
         mounted = (top > 0, bottom < height, left > 0, right < width)
         if all(
             (np.abs(side.astype(int) - corner) > 10).mean() > 0.85

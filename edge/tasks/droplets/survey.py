@@ -91,7 +91,8 @@ def teach(sights: Sequence[Sight], surveys: Sequence[Survey]) -> bool:
     """Lets each sight learn from its own frames. Returns whether any of them should be measured again."""
     again = False
     for sight in dict.fromkeys(sights):
-        spots, drops = [], []
+        spots: list[Array] = []
+        drops: list[Array] = []
         for survey in surveys:
             # A splash or a white-out says nothing of drops.
             own = np.array([backdrop is sight.backdrop for backdrop in survey.views.backdrops]) & (

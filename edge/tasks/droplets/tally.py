@@ -105,9 +105,7 @@ class Tallier:
         self._waiting, self._rows = [], 0
         tally = self._tally
         oversized = diameter[diameter >= focus.CLASS_EDGES_PX[tally.size_classes]]
-        tally.seen.update(
-            sightings=len(diameter), in_focus=np.count_nonzero(in_focus), oversized=len(oversized)
-        )
+        tally.seen.update(sightings=len(diameter), in_focus=int(in_focus.sum()), oversized=len(oversized))
         keep = np.flatnonzero(accepted)
         diameter, blur, smear, step, per_area, track, counts = (
             column.take(keep) for column in (diameter, blur, smear, step, per_area, track, counts)
