@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -14,7 +13,6 @@ from collections.abc import Callable
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-from statistics import median
 from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
@@ -25,6 +23,7 @@ from edge.sources.scenes import bench_scene
 from edge.sources.simulator import SimulatedRecording
 
 from .clips import clip_file
+from .holdings import Holdings
 from .live import free_port
 from .options import Options
 from .tcp_camera import Fault, TcpCamera
@@ -45,9 +44,10 @@ _PIPELINES = {
 _FPS = {"spray": 2000, "camera": 30}
 _PATIENCE_S = 60.0
 _SAMPLE_PERIOD_S = 2.0
-_SAMPLES_AVERAGED = 5
 # Generous estimates, which keep a fault from running into the end.
 _KILL_S, _FAULT_S = 5.0, 20.0
+# Growth is taken between two such spells without a fault. The peak takes in the faults too.
+_CALM_S = 12.0
 
 
 def run(options: Options) -> dict[str, Any]:
@@ -91,8 +91,9 @@ class _Soak:
         stack.callback(self._daemon.kill)
         self._start_s = time.monotonic()
         self._faults: dict[str, list[dict[str, float | None]]] = defaultdict(list)
+        # From when every fault has come once, until the closing kills.
         self._is_warm = False
-        self._samples: list[dict[str, Any]] = []
+        self._holdings = Holdings()
         threading.Thread(target=self._monitor, daemon=True).start()
 
     def follow_schedule(self) -> None:
@@ -111,13 +112,14 @@ class _Soak:
             self._inject(*fault)
         self._is_warm = True
         if quick:
-            self._until(lambda: len(self._samples) >= 2)
+            self._until(lambda: len(self._holdings.samples) >= 2)
             return
         end_s = self._start_s + seconds
-        closing = kills if time.monotonic() + len(kills) * _KILL_S + _FAULT_S < end_s else []
+        self._wait(_CALM_S)
+        closing = kills if time.monotonic() + len(kills) * _KILL_S + _CALM_S < end_s else []
         closing_s = end_s - len(closing) * _KILL_S
         for fault in cycle(others):
-            if time.monotonic() + _FAULT_S > closing_s:
+            if time.monotonic() + _FAULT_S + _CALM_S > closing_s:
                 break
             self._inject(*fault)
         self._wait(closing_s - time.monotonic())
@@ -151,7 +153,7 @@ class _Soak:
             },
             "never_resumed": resumed.count(None),
             "slowest_resume_s": max(filter(None, resumed), default=None),
-            "after_warm_up": self._growth(),
+            "after_warm_up": self._holdings.growth(),
         }
         with contextlib.suppress(OSError):
             self.progress_file.write_text(json.dumps(figures, indent=1), encoding="utf-8")
@@ -236,51 +238,10 @@ class _Soak:
             with contextlib.suppress(OSError, TypeError):
                 # Only while the camera is open, so that like is compared with like.
                 if self._is_warm and all(self._accounts[name].status["state"] == "running" for name in _FPS):
-                    pids = {"supervisor": self._daemon.pid} | {
-                        name: self._accounts[name].status["pid"] for name in _FPS
-                    }
-                    self._samples.append(
-                        {"at_s": time.monotonic(), **{name: _held(pid) for name, pid in pids.items()}}
-                    )
+                    pids = {name: self._accounts[name].status["pid"] for name in _FPS}
+                    self._holdings.sample({"supervisor": self._daemon.pid, **pids})
                 with opener.open(f"http://{self._http}/metrics", timeout=5) as response:
                     response.read()
-
-    def _growth(self) -> dict[str, Any]:
-        """From the median of the first samples after every fault has come once, to that of the last."""
-        samples = list(self._samples)
-        if not (count := min(_SAMPLES_AVERAGED, len(samples) // 2)):
-            return {}
-        names = ("supervisor", *_FPS)
-
-        def level(part: list[dict[str, Any]], key: str, *of: str) -> float:
-            return median(sum(sample[name][key] for name in of) for sample in part)
-
-        def growth(key: str, *of: str) -> float:
-            return level(samples[-count:], key, *of) - level(samples[:count], key, *of)
-
-        return {
-            "seconds": samples[-1]["at_s"] - samples[0]["at_s"],
-            "same_processes": len({tuple(sample[name]["pid"] for name in names) for sample in samples}) == 1,
-            "memory_mb": level(samples[:count], "memory_mb", *names),
-            "peak_memory_mb": max(level([sample], "memory_mb", *names) for sample in samples),
-            "memory_growth_mb": growth("memory_mb", *names),
-            "memory_growth_mb_by_process": {name: growth("memory_mb", name) for name in names},
-            "descriptor_growth": growth("descriptors", *names),
-            "thread_growth": growth("threads", *names),
-        }
-
-
-def _held(pid: int) -> dict[str, float]:
-    """Memory that no file backs, which leaves out the mapped clip and the libraries' code."""
-    status = dict(re.findall(r"^(\w+):\s+(\d+)", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE))
-    memory_kib = sum(int(status.get(key, 0)) for key in ("RssAnon", "RssShmem", "VmSwap"))
-    descriptors = len(list(Path(f"/proc/{pid}/fd").iterdir()))
-    return {
-        "pid": pid,
-        "memory_mb": memory_kib * 1024 / 1e6,
-        "threads": int(status["Threads"]),
-        "descriptors": descriptors,
-    }
 
 
 def _worst(runs: list[dict[str, float | None]]) -> dict[str, Any]:

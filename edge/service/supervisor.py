@@ -1,6 +1,7 @@
 """The daemon: owns the sockets, and keeps a process for each pipeline. It measures nothing itself."""
 
 import contextlib
+import ctypes
 import gc
 import logging
 import math
@@ -26,6 +27,8 @@ log = logging.getLogger("edge")
 _STATUS_PERIOD_S = 1.0
 # Asked for again each second, for as long as a pipeline is within its own time to start.
 _START_EXTENSION_S = 30.0
+# glibc keeps the megabytes that were queued for a stalled subscriber, unless it is asked to give them back.
+_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)
 
 
 def run_daemon(configure: Callable[[], Config]) -> int:
@@ -82,6 +85,7 @@ class Supervisor:
             now_s = time.monotonic()
             if now_s >= status_due_s:
                 self._publish_status()
+                _trim_heap(ctypes.c_size_t(1 << 20))
                 status_due_s = max(status_due_s + _STATUS_PERIOD_S, now_s)
             if now_s >= report_due_s:
                 self._report_to_systemd()

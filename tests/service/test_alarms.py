@@ -233,3 +233,12 @@ def test_a_bad_baseline_is_refused(tmp_path, record, cause):
     path.write_text(json.dumps({"v": 1, "flux": None, "spatial": None, **record}))
     with pytest.raises(InputError, match=f"summary.json: .*{cause}"):
         Nozzle(baseline=path)
+
+
+def test_a_reload_keeps_an_alarm_raised_until_it_is_no_longer_watched_for():
+    nozzle = Nozzle(baseline_dv50_um=300)
+    assert nozzle.spray(10) == [("dv50_drift", True)]
+    assert nozzle.monitor.reconfigure(AlarmConfig(baseline_dv50_um=310), is_same_view=True) == []
+    assert nozzle.spray(10) == [] and nozzle.monitor.active == ["dv50_drift"]
+    (cleared,) = nozzle.monitor.reconfigure(AlarmConfig(), is_same_view=True)
+    assert (cleared["alarm"], cleared["active"], nozzle.monitor.active) == ("dv50_drift", False, [])
