@@ -24,9 +24,9 @@ class Outlets:
         self.latencies, self.health = Latencies(), Health()
         context = zmq.Context()
         stack.callback(context.term)
-        self.doorkeeper = config.curve and Doorkeeper(
-            stack.enter_context(context.socket(zmq.REP)), config.curve
-        )
+        self.doorkeeper = None
+        if config.curve:
+            self.doorkeeper = Doorkeeper(stack.enter_context(context.socket(zmq.REP)), config.curve)
 
         def open_socket(kind: int) -> zmq.Socket:
             socket = stack.enter_context(context.socket(kind))
