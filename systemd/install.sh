@@ -12,7 +12,8 @@ home=$root/opt/edge
 config=$root/etc/edge/edge.toml
 tegra_release=$root/etc/nv_tegra_release
 packages=(build-essential python3-dev python3-venv
-    python3-gi gir1.2-aravis-0.8 gir1.2-gstreamer-1.0 gstreamer1.0-plugins-base gstreamer1.0-plugins-good)
+    python3-gi gir1.2-aravis-0.8 gir1.2-gstreamer-1.0 gstreamer1.0-plugins-base gstreamer1.0-plugins-good
+    gstreamer1.0-plugins-bad gstreamer1.0-libav)
 extras=""
 
 fail() {

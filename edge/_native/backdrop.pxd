@@ -22,10 +22,7 @@ cdef extern from "pixels.h" nogil:
     float median(const float *values, int count)
     int follow_row(const float *seen, int width, float band, float band_share, float *levels, int8_t *streaks)
     void unshadowed_mean(const float *rows, int count, int width, float band, float band_share, float *levels)
-
-
-cdef extern from *:
-    void prefetch "__builtin_prefetch"(const void *) nogil
+    void prefetch(const void *address)
 
 
 cdef class Backdrop:

@@ -12,6 +12,9 @@
 /* 4.5 standard deviations of the mean of two pixels, in those of one. */
 #define PAIR_SIGMAS 3.2f
 
+/* Into the second-level cache, which can have far more lines under way than the first. */
+static inline void prefetch(const void *address) { __builtin_prefetch(address, 0, 2); }
+
 typedef struct {
     const char *frame, *background;
     const float *chunk_peaks; /* the brightest background in each chunk of each even row */

@@ -26,15 +26,15 @@ WIDEST_SIMD static int NAME(suspect_chunks)(const View *view, int y, uint8_t *re
         const T limit = limits[chunk] > 0 ? limits[chunk] : 0;
         Halves dark = {0, 0};
         for (unsigned line = 0; line < sizeof(T); line++)
-            __builtin_prefetch((const char *)(row + chunk * CHUNK) + ahead + 64 * line);
+            prefetch((const char *)(row + chunk * CHUNK) + ahead + 64 * line);
         for (unsigned part = 0; part < CHUNK * sizeof(T) / 16; part++)
             dark |= (Halves)((pixels[part] ^ flip) < limit);
         suspects[count] = chunk;
         count += (dark[0] | dark[1]) != 0;
     }
     for (int index = 0; index < count; index++) {
-        __builtin_prefetch(background + suspects[index] * CHUNK);
-        __builtin_prefetch(background + suspects[index] * CHUNK + CHUNK - 1);
+        prefetch(background + suspects[index] * CHUNK);
+        prefetch(background + suspects[index] * CHUNK + CHUNK - 1);
     }
     return count;
 }

@@ -138,12 +138,13 @@ WIDEST_SIMD static int row_maxima(const Tile *tile, int y, float threshold, int 
    The result is transposed, so that doing it twice resamples both ways. */
 WIDEST_SIMD static void bin_lines(const float *source, long stride, int length, float start, float cell,
                                   float *restrict out) {
+    const float per_cell = 1 / cell;
     for (int bin = 0; bin < LANES; bin++) {
         const float from = start + bin * cell, to = from + cell;
         for (long x = 0; x < length; x += LANES) {
             float sum[LANES] = {0};
             for (long line = from; line < to; line++) {
-                const float weight = (smaller(line + 1, to) - larger(line, from)) / cell;
+                const float weight = (smaller(line + 1, to) - larger(line, from)) * per_cell;
                 EACH_LANE sum[lane] += weight * source[line * stride + x + lane];
             }
             for (int lane = 0; lane < LANES; lane++) out[(x + lane) * LANES + bin] = sum[lane];

@@ -1,5 +1,6 @@
 """The `edge` command."""
 
+import os
 import sys
 
 import typer
@@ -25,6 +26,8 @@ app.add_typer(model.app, name="model")
 
 
 def run_app(command: typer.Typer) -> None:
+    # numpy's BLAS has no work here, and its idle threads spin on the cores that measuring needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         command()
     except EdgeError as error:

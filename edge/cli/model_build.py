@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from edge.sources.base import Recording
 
 SAMPLE_FRAMES = 128
-DROPLET_BATCH = 4096
 
 
 def build(
@@ -78,13 +77,14 @@ def _recipe(model: Path, settings: "TaskSettings", recordings: Sequence["Recordi
         share = max(1, SAMPLE_FRAMES // max(1, len(recordings)))
         return detector.recipe([frame for recording in recordings for frame in _spread(recording, share)])
 
+    from edge.tasks.droplets.models import MAX_BATCH
     from edge.tasks.droplets.samples import sample_patches
 
     if settings.layout or settings.tiled:
         raise InputError(f"--layout and --tiled are for detectors; {model} is a droplet patch network")
     sources: list[Recording | None] = [*recordings] or [None]
     patches = [batch for source in sources for batch in sample_patches(source)]
-    return Recipe(model, settings.precision, DROPLET_BATCH, lambda: patches)
+    return Recipe(model, settings.precision, MAX_BATCH, lambda: patches)
 
 
 def _spread(recording: "Recording", count: int) -> Iterator["Frame"]:

@@ -6,6 +6,9 @@ import cv2
 import numpy as np
 import pytest
 
+from edge.sources.scenes import demo_scene
+from edge.sources.simulator import SimulatedRecording
+
 from .. import onnx_models
 
 
@@ -42,6 +45,19 @@ def test_builds_the_shipped_network_by_default(any_tensorrt, run_edge, plan_cach
     result = run_edge("model", "build")
     assert result.returncode == 0, result.stderr
     assert [str(entry) for entry in plan_cache.glob("*.engine")] == result.stdout.splitlines()[:1]
+
+
+def test_droplets_measure_the_same_on_tensorrt_and_int8_is_refused(any_tensorrt, run_edge, tmp_path):
+    np.save(tmp_path / "clip.npy", list(SimulatedRecording(demo_scene(), 40).frames()))
+    command = ["analyze", "droplets", tmp_path / "clip.npy", "--out", tmp_path / "out"]
+    sizes = []
+    for backend in ("onnxruntime", "tensorrt"):
+        result = run_edge(*command, "--backend", backend)
+        assert result.returncode == 0, result.stderr
+        sizes.append(np.genfromtxt(tmp_path / "out/detections.csv", delimiter=",", names=True)["diameter_px"])
+    np.testing.assert_allclose(*sizes, rtol=0.005)
+    refused = run_edge(*command, "--precision", "int8")
+    assert refused.returncode and "ONNX Runtime" in refused.stderr and "Traceback" not in refused.stderr
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge._native.patches import Column
+from edge._native.patches import MOST_PLACES, Column
 from edge.frames import Array
 from edge.tasks.droplets import focus
 from edge.tasks.droplets.sight import Sight
@@ -42,6 +42,8 @@ def gather(surveys: Sequence[Survey], sights: Sequence[Sight], readable: Array, 
     drops = np.concatenate([survey.drops for survey in surveys])
     frame = drops[:, Column.FRAME].astype(np.intp)
     x, y, diameter = drops[:, Column.X], drops[:, Column.Y], drops[:, Column.DIAMETER]
+    # Parting overlaps can take a frame past the limit that the gate let it through under.
+    readable = readable & (np.bincount(frame, minlength=len(readable)) <= MOST_PLACES)
     listed = readable[frame] & (diameter >= _SMALLEST_LISTED_PX) & (np.minimum(x, y) >= -0.5)
     per_area = np.zeros(len(drops))
     distinct = dict.fromkeys(sights)

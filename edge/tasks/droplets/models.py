@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from edge._native.patches import ANSWERS, FLOATS
 from edge.engines.base import Engine
-from edge.engines.factory import open_engine, read_metadata
+from edge.engines.factory import choose_backend, open_engine, read_metadata
 from edge.errors import InputError
-from edge.frames import Array, Footage
+from edge.frames import Array, Batch, Footage
 from edge.settings import TaskSettings
 from edge.tasks.droplets.network import MODEL_METADATA, SHIPPED_MODEL
 
@@ -35,8 +35,30 @@ def open_models(settings: TaskSettings, footage: Footage, threads: int) -> tuple
         raise InputError("--layout and --tiled describe a whole-frame detector; give one with --model")
     if metadata.get("edge_version") != MODEL_METADATA["edge_version"]:
         raise InputError(f"{path}: this droplet network is of a later version; upgrade edge")
-    engine = open_engine(path, settings.backend, settings.precision, 1, MAX_BATCH, _simulated_patches)
+    if (
+        choose_backend(path, settings.backend, settings.precision) == "tensorrt"
+        and settings.precision == "int8"
+    ):
+        # It runs on the CPU until there are frames to calibrate on.
+        engine = open_engine(path, "onnxruntime")
+    else:
+        engine = open_engine(path, settings.backend, settings.precision, 1, MAX_BATCH, _simulated_patches)
     if [spec.shape[1:] for spec in (*engine.inputs, *engine.outputs)] != [(FLOATS,), (len(ANSWERS),)]:
         engine.close()
         raise InputError(f"{path}: a droplet network takes {FLOATS} values and gives {len(ANSWERS)}")
     return engine, None
+
+
+def open_int8(settings: TaskSettings, footage: Footage, batch: Batch) -> Engine:
+    """A new plan is calibrated on the drops in these frames."""
+
+    def patches() -> list[Array]:
+        from edge.tasks.droplets.samples import patches_in
+
+        if found := patches_in(batch, footage):
+            return found
+        raise InputError(
+            f"{footage.name}: its first frames hold no drops to calibrate INT8 on; use edge model build"
+        )
+
+    return open_engine(settings.model or SHIPPED_MODEL, "tensorrt", "int8", 1, MAX_BATCH, patches)

@@ -1,33 +1,35 @@
 """Real inputs for the droplet network, on which a TensorRT plan is calibrated and checked."""
 
+from contextlib import closing
 from itertools import islice
 
 import numpy as np
 
 from edge.engines.base import Engine
-from edge.frames import Array, Batch
+from edge.frames import Array, Batch, Footage
 from edge.settings import TaskSettings
 from edge.sources.base import Recording
 from edge.sources.scenes import bench_scene
 from edge.sources.simulator import SimulatedRecording
 from edge.tasks.base import PRIME_FRAMES
+from edge.tasks.droplets.task import DropletTask
 
 
 def sample_patches(recording: Recording | None) -> list[Array]:
-    """The patches that measuring a recording's first frames asks about; a simulated one's for None."""
-    from edge.tasks.droplets.task import DropletTask
-
+    """From a recording's first frames; a simulated one's for None."""
     recording = recording or SimulatedRecording(bench_scene())
     frames = list(islice(recording.frames(), PRIME_FRAMES))
-    batch = Batch(frames, np.arange(len(frames)), np.zeros(len(frames), np.int64))
-    task = DropletTask(TaskSettings(backend="onnxruntime"), recording.footage)
-    try:
+    return patches_in(
+        Batch(frames, np.arange(len(frames)), np.zeros(len(frames), np.int64)), recording.footage
+    )
+
+
+def patches_in(batch: Batch, footage: Footage) -> list[Array]:
+    """What the network is asked about when these frames are measured."""
+    with closing(DropletTask(TaskSettings(backend="onnxruntime"), footage)) as task:
         task.prime(batch)
-        recorder = _Recorder(task.surveyor.engine)
-        task.surveyor.engine = recorder
+        task.surveyor.engine = recorder = _Recorder(task.surveyor.engine)
         task.push(batch)
-    finally:
-        task.close()
     return recorder.patches
 
 

@@ -15,7 +15,7 @@ from edge.settings import TaskSettings
 from edge.sources.pictures import read_picture
 from edge.tasks.droplets.found import NOTHING, Found
 from edge.tasks.droplets.measurement import Measurement
-from edge.tasks.droplets.models import open_models
+from edge.tasks.droplets.models import open_int8, open_models
 from edge.tasks.droplets.network import DEFAULT_MIN_SCORE
 from edge.tasks.droplets.region import Crop, choose_crop, grey
 from edge.tasks.droplets.rows import RowMaker
@@ -68,6 +68,13 @@ class DropletTask:
     def prime(self, batch: Batch) -> None:
         if not len(batch):
             return
+        if self._settings.precision == "int8" and not self._detector:
+            on_cpu, self.surveyor.engine = (
+                self.surveyor.engine,
+                open_int8(self._settings, self._footage, batch),
+            )
+            on_cpu.close()
+            self.backend = self.surveyor.engine.backend
         self._try_sequence(batch)
         if self._detector:
             self._detector.prime([self._crop(grey(frame)).of(frame) for frame in batch.frames])
