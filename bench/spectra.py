@@ -23,7 +23,7 @@ _DROPLETS = 10_000
 _DEPTHS = {
     "thin": Spray(depth_blur_px=2.5),
     "bell": Spray(depth_blur_px=12, depth_profile="bell"),
-    "deep": Spray(depth_blur_px=30),
+    "deep": Spray(depth_blur_px=24),
 }
 _DV50_PX = 26
 

@@ -14,7 +14,7 @@ class Column(IntEnum):
     SCORE = 5
     DIAMETER = 6
     BLUR = 7
-    SMEAR = 8
+    STRETCH = 8
     DOUBT = 9
     FULL = 10
     FULL_DOUBT = 11

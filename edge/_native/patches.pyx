@@ -15,10 +15,10 @@ import enum
 import numpy as np
 
 Column = enum.IntEnum(
-    "Column", "FRAME X Y EXTENT PEAK SCORE DIAMETER BLUR SMEAR DOUBT FULL FULL_DOUBT SETTLED", start=0
+    "Column", "FRAME X Y EXTENT PEAK SCORE DIAMETER BLUR STRETCH DOUBT FULL FULL_DOUBT SETTLED", start=0
 )
 ANSWERS = (
-    "logit", "x", "y", "log_extent", "log_diameter", "log_blur", "smear", "log_doubt",
+    "logit", "x", "y", "log_extent", "log_diameter", "log_blur", "log_doubt",
     "partner_logit", "partner_x", "partner_y", "partner_log_extent", "full", "log_full_doubt",
 )
 cdef float UNRESOLVED = 0.06
@@ -29,7 +29,7 @@ cdef struct Guess:
 
 cdef struct Answer:
     Guess drop
-    float log_diameter, log_blur, smear, log_doubt
+    float log_diameter, log_blur, log_doubt
     Guess partner
     float full, log_full_doubt
 
@@ -183,7 +183,6 @@ def read_answers(const float[:, ::1] spots, const float[:, ::1] answers, float l
                 found.peak = spot.peak
                 found.diameter = expf(answer.log_diameter) * side / 2
                 found.blur = sqrtf(max(expf(2 * answer.log_blur) - UNRESOLVED ** 2, 0)) * found.diameter
-                found.smear = max(answer.smear, 0) * found.diameter
                 found.doubt = expf(answer.log_doubt)
                 found.full, found.full_doubt = answer.full, expf(answer.log_full_doubt)
                 found.settled = (hypotf(answer.drop.x, answer.drop.y) < 1.3 * slack

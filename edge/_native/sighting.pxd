@@ -8,7 +8,9 @@ cdef struct Sighting:
     float extent
     # The darkest part, as a share of a full shadow.
     float peak
-    float score, diameter, blur, smear
+    float score, diameter, blur
+    # How much longer than wide a whole darkened place is.
+    float stretch
     # The network's own standard deviation for the log of the diameter.
     float doubt
     # What the drop says of the rig: the log of a full shadow's value in its patch.

@@ -102,7 +102,7 @@ cdef int spots_in_blob(const View *view, const Blob *blob, float *scratch, Sight
     cdef float extent = 4 * sqrtf(max(mean + stretch, 0.25))
     if extent <= LARGEST_EXTENT:
         count = add_spot(spots, 0, whole.x, whole.y, extent, 1e9)
-        spots[0].peak, spots[0].smear = whole.peak, extent - 4 * sqrtf(max(mean - stretch, 0.25))
+        spots[0].peak, spots[0].stretch = whole.peak, extent - 4 * sqrtf(max(mean - stretch, 0.25))
     if max(tile.width, tile.height) >= SEARCHED_FROM:
         excess = blank_tile(&scratch, tile.width, tile.height)
         # Half the ellipse's area or less is filled when drops sit apart, even symmetrically.

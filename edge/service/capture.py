@@ -100,6 +100,7 @@ class ClockedCapture:
         is_late = now_ns - self._clock.time_ns(reel.position) > self._lag.ns(now_ns)
         if is_late and self._run >= self._burst and not self._catch_up(now_ns):
             return None
+        reel.pass_skipped()
         first = reel.position
         count = min(self._wait_for(first + min(self._by_deadline, most)) - first, most)
         if first + count < self._clock.limit:

@@ -10,7 +10,7 @@ from itertools import chain, islice
 
 from edge.errors import InputError
 from edge.frames import Frame
-from edge.sources.base import Recording
+from edge.sources.base import SKIPPED, FileRecording, Recording
 from edge.sources.mapped import MappedRecording
 from edge.tasks.base import PRIME_FRAMES
 
@@ -30,8 +30,11 @@ class Reel:
         self.step = step
         self.error: InputError | None = None
         self._recording, self._loop = recording, loop
+        # Frames that the stream has made, that have been taken from it, and before which none is wanted.
+        self._made = self._used = self._wanted = 0
+        self._next: Frame | None = None
         footage = recording.footage
-        frames = recording.frames()
+        frames = self._read()
         start = list(islice(frames, step))
         if len(start) < step:
             raise InputError(f"{footage.name}: it holds no {'pair of ' * (step - 1)}frames that can be read")
@@ -58,9 +61,12 @@ class Reel:
         return math.inf if self._loop else self._recording.frame_count or math.inf
 
     def take(self, count: int) -> list[Frame]:
-        """The next frames; fewer only at the end."""
+        """The next frames; fewer only at the end, or before frames that were passed over."""
         if self._held is None:
-            frames = list(islice(self._stream, count))
+            frames = []
+            while len(frames) < count and (frame := self._peek()) is not None and frame is not SKIPPED:
+                frames.append(frame)
+                self._next, self._used = None, self._used + 1
         elif self._loop:
             lap = self._lap_frames()
             frames = [self._held[(self.position + offset) % lap] for offset in range(count)]
@@ -79,11 +85,37 @@ class Reel:
         if self._loop and (lap := self._lap_frames()):
             self.position += (number - self.position) // lap * lap
         deadline_s = time.monotonic() + budget_s
-        while self.position < number and time.monotonic() < deadline_s and self.take(self.step):
-            pass
+        self._wanted = self._used + number - self.position
+        while self.position < number and time.monotonic() < deadline_s and self._peek() is not None:
+            self._discard()
+        self.pass_skipped()
+
+    def pass_skipped(self) -> None:
+        """Moves on to the next whole group that was decoded."""
+        if self._held is None and self._wanted:
+            while (frame := self._peek()) is SKIPPED or (frame is not None and self.position % self.step):
+                self._discard()
 
     def close(self) -> None:
         self._closed.set()
+
+    def _peek(self) -> Frame | None:
+        if self._next is None:
+            self._next = next(self._stream, None)
+        return self._next
+
+    def _discard(self) -> None:
+        self._next, self._used, self.position = None, self._used + 1, self.position + 1
+
+    def _read(self) -> Iterator[Frame]:
+        recording = self._recording
+        if isinstance(recording, FileRecording):
+            frames = recording.skim(lambda: self._wanted - self._made)
+        else:
+            frames = recording.frames()
+        for frame in frames:
+            self._made += 1
+            yield frame
 
     def _lap_frames(self) -> int:
         count = len(self._held) if self._held else self._recording.frame_count or 0
@@ -98,7 +130,7 @@ class Reel:
                 yield from group
             if self.error:
                 return
-            frames = self._until_error(self._recording.frames())
+            frames = self._until_error(self._read())
 
     def _until_error(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         try:

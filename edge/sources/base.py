@@ -1,11 +1,13 @@
 """What every recording offers."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Protocol
+
+import numpy as np
 
 from edge.errors import InputError
 from edge.frames import MAX_FRAME_SIDE_PX, Footage, Frame
@@ -31,6 +33,9 @@ class Recording(Protocol):
         """The name of the file that holds this frame."""
 
     def close(self) -> None: ...
+
+
+SKIPPED: Frame = np.empty((0, 0), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,13 @@ class FileRecording:
 
     def frames(self) -> Iterator[Frame]:
         raise NotImplementedError
+
+    def skim(self, unwanted: Callable[[], int]) -> Iterator[Frame]:
+        """As `frames`, but it may give SKIPPED for those that are slow to decode and already too late.
+
+        `unwanted` says how many frames, from the next one to be given, will not be looked at.
+        """
+        return self.frames()
 
     def frame_name(self, number: int) -> str:
         return self.footage.name

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from edge.errors import InputError
 from edge.frames import Footage, Frame
-from edge.sources.base import FileRecording, check_frame_size, reading
+from edge.sources.base import SKIPPED, FileRecording, check_frame_size, reading
 
 TIFF_SUFFIXES = {".tif", ".tiff"}
 PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".pgm", ".ppm", ".pnm", *TIFF_SUFFIXES}
@@ -85,7 +85,13 @@ class PictureRecording(FileRecording):
         self.footage = Footage(name.name, width, height, fps, stills=self._stills, bit_depth=bit_depth)
 
     def frames(self) -> Iterator[Frame]:
-        for path, decoded in _decode_ahead(list(self.paths)):
+        return self.skim(lambda: 0)
+
+    def skim(self, unwanted: Callable[[], int]) -> Iterator[Frame]:
+        for path, decoded in _decode_ahead(list(self.paths), unwanted):
+            if decoded is None:
+                yield SKIPPED
+                continue
             try:
                 picture = decoded.result()
             except InputError as error:
@@ -128,11 +134,13 @@ class PictureRecording(FileRecording):
         return cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY if picture.ndim == 3 else cv2.COLOR_GRAY2BGR)
 
 
-def _decode_ahead(paths: list[Path]) -> Iterator[tuple[Path, Future[Frame]]]:
-    pending: deque[tuple[Path, Future[Frame]]] = deque()
+def _decode_ahead(
+    paths: list[Path], unwanted: Callable[[], int]
+) -> Iterator[tuple[Path, Future[Frame] | None]]:
+    pending: deque[tuple[Path, Future[Frame] | None]] = deque()
     with ThreadPoolExecutor(_DECODING_THREADS, "decode") as pool:
         for path in paths:
-            pending.append((path, pool.submit(read_picture, path)))
+            pending.append((path, None if unwanted() > len(pending) else pool.submit(read_picture, path)))
             if len(pending) > _PICTURES_AHEAD:
                 yield pending.popleft()
         while pending:

@@ -1,6 +1,7 @@
 """Video files, through PyAV."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import repeat
 from pathlib import Path
 
 import av
@@ -11,7 +12,7 @@ from av.video.frame import VideoFrame
 
 from edge.errors import InputError
 from edge.frames import Array, Footage, Frame
-from edge.sources.base import FileRecording, check_frame_size, reading, usable_fps
+from edge.sources.base import SKIPPED, FileRecording, check_frame_size, reading, usable_fps
 from edge.sources.pixels import contiguous
 
 # By H.273 transfer code: gamma 2.2, linear, sRGB. Encoders write the television codes whatever the
@@ -21,6 +22,8 @@ _UNMARKED_RANGE, _FULL_RANGE = 0, 2
 # In 8-bit levels: how far compression moves the chroma of a grey picture, and a picture too dark to tell.
 _GREY_CHROMA_SPREAD = 3
 _DARKNESS = 32
+# Packets held while looking for the next key frame.
+_LONGEST_GROUP = 600
 
 
 class VideoRecording(FileRecording):
@@ -38,7 +41,7 @@ class VideoRecording(FileRecording):
             self.frame_count = stream.frames or None
             self.length_declared = stream.frames > 0
             self._frames_a_tick = (fps or 0) * float(stream.time_base or 0)
-        first = next(self._decode(threads=False))
+        first = next(filter(None, self._decode(threads=False)))
         self._bits = max(8, *(component.bits for component in first.format.components))
         self._grey = _is_grey(first)
         self._size = first.width, first.height
@@ -53,7 +56,13 @@ class VideoRecording(FileRecording):
         )
 
     def frames(self) -> Iterator[Frame]:
-        for number, frame in enumerate(self._decode(threads=True)):
+        return self.skim(None)
+
+    def skim(self, unwanted: Callable[[], int] | None) -> Iterator[Frame]:
+        for number, frame in enumerate(self._decode(True, unwanted)):
+            if frame is None:
+                yield SKIPPED
+                continue
             if (frame.width, frame.height) != self._size:
                 raise InputError(f"{self.path}: the picture changes size at frame {number}")
             yield contiguous(np.rot90(self._pixels(frame), self._quarter_turns))
@@ -95,14 +104,22 @@ class VideoRecording(FileRecording):
             self.truncated = True
         self.truncated |= max(count, reached) < self._declared
 
-    def _decode(self, threads: bool) -> Iterator[VideoFrame]:
-        good, last_pts = 0, None
+    def _decode(
+        self, threads: bool, unwanted: Callable[[], int] | None = None
+    ) -> Iterator[VideoFrame | None]:
+        """None for each frame passed over, which is only ever all those up to a key frame."""
+        good, skipped_to, last_pts = 0, 0, None
         with reading(self.path, "a video"), self._open() as container:
             decoder = container.streams.video[0].codec_context
             decoder.thread_type = "AUTO" if threads else "NONE"
             try:
-                for packet in self._packets(container):
-                    for frame in decoder.decode(packet):
+                packets = self._packets(container)
+                for packet, next_key in _with_next_key(packets) if unwanted else zip(packets, repeat(0)):
+                    if unwanted and good < next_key <= good + unwanted():
+                        decoder.flush_buffers()
+                        yield from repeat(None, next_key - good)
+                        good = skipped_to = next_key
+                    for frame in [] if 0 < next_key == skipped_to else decoder.decode(packet):
                         good, last_pts = good + 1, frame.pts
                         yield frame
                 for frame in decoder.decode(None):
@@ -129,6 +146,17 @@ class VideoRecording(FileRecording):
         gain = top / (219 << self._bits - 8)
         expanded = cv2.addWeighted(luma, gain, luma, 0, -black * gain)
         return expanded if self._bits in (8, 16) else np.minimum(expanded, top, out=expanded)
+
+
+def _with_next_key(packets: Iterator[av.Packet]) -> Iterator[tuple[av.Packet, int]]:
+    """Each packet with the number of the next key frame, or 0 where none is near."""
+    group: list[av.Packet] = []
+    for number, packet in enumerate(packets):
+        if packet.is_keyframe or len(group) == _LONGEST_GROUP:
+            yield from zip(group, repeat(number if packet.is_keyframe else 0))
+            group = []
+        group.append(packet)
+    yield from zip(group, repeat(0))
 
 
 def _has_luma_plane(frame: VideoFrame) -> bool:

@@ -11,7 +11,7 @@ from edge.training.droplet_patches import LABELS, labelled_patches
 from edge.training.perceptron import Course, Perceptron
 
 _BATCH = 1024
-_PLACE = slice(1, 4)
+_PLACE, _PARTNER_PLACE = slice(1, 4), slice(8, 11)
 
 
 def _reflect(patches: Tensor, labels: Tensor, turn: int) -> tuple[Tensor, Tensor]:
@@ -44,7 +44,7 @@ def _loss(answers: Tensor, labels: Tensor) -> Tensor:
     best, other, misjudged = labels[:, : len(LABELS)], labels[:, len(LABELS) : -1], labels[:, -1]
     with torch.no_grad():
         # Where two drops fit the patch about equally, either may come first.
-        first, second = answers[:, _PLACE], answers[:, 9:12]
+        first, second = answers[:, _PLACE], answers[:, _PARTNER_PLACE]
         kept = (first - best[:, _PLACE]).abs() + (second - other[:, _PLACE]).abs()
         swapped = (first - other[:, _PLACE]).abs() + (second - best[:, _PLACE]).abs()
         swap = (
@@ -66,7 +66,6 @@ def _loss(answers: Tensor, labels: Tensor) -> Tensor:
     sized = (
         1.5 * _keen(error["log_diameter"], 0.015)
         + 0.7 * _keen(error["log_blur"], 0.05)
-        + 0.3 * _keen(error["smear"], 0.1)
         + 0.1 * _gaussian(error["log_diameter"].detach(), said["log_doubt"], 0.002)
     )
     rig = _gaussian(error["full"], said["log_full_doubt"], 0.004)
@@ -91,8 +90,8 @@ DROPLETS = Course(
     name="droplets",
     simulate=labelled_patches,
     hidden=(128, 96, 96, 64),
-    answer_scale=(4, 1, 1, 0.3, 0.2, 0.5, 0.2, 1, 4, 2, 2, 0.5, 0.1, 1),
-    answer_start=(0, 0, 0, -0.3, -0.4, -1, 0, -3, 0, 0, 0, -0.5, 0, -2),
+    answer_scale=(4, 1, 1, 0.3, 0.2, 0.5, 1, 4, 2, 2, 0.5, 0.1, 1),
+    answer_start=(0, 0, 0, -0.3, -0.4, -1, -3, 0, 0, 0, -0.5, 0, -2),
     batch_loss=_batch_loss,
     metadata=MODEL_METADATA,
     scenes=12000,

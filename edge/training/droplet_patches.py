@@ -12,7 +12,7 @@ from edge.tasks.droplets.shadow import Shadow
 from edge.training.droplet_scenes import Filming, film_random_scene, log_uniform, random_optics
 
 # A patch has these for the drop that fits it best and for the next best, then `misjudged`.
-LABELS = ("present", "x", "y", "log_extent", "log_diameter", "log_blur", "smear", "full", "misfit")
+LABELS = ("present", "x", "y", "log_extent", "log_diameter", "log_blur", "full", "misfit")
 
 
 def _assumed_shadow(true: Shadow, misjudged: bool, rng: np.random.Generator) -> Shadow:
@@ -88,11 +88,8 @@ def _describe(drops: Array, filming: Filming, assumed: Shadow) -> tuple[Array, A
     blocked = np.linspace(0.01, 3, 97)
     full = np.interp(filming.rig.shadow_contrast(x, y), assumed.contrast_at(blocked), blocked)
     sizes = np.log([_extent(drops, blur), diameter, np.hypot(blur / diameter, UNRESOLVED_BLUR)])
-    smear = np.hypot(drops["smear_x"], drops["smear_y"]) / diameter
     reaches_in = np.hypot(drops["x"] - x, drops["y"] - y) < 0.25 * diameter + 1
-    return np.column_stack([drops["x"], drops["y"], *sizes, smear, np.log(full)]), _visible(
-        drops, blur
-    ) & reaches_in
+    return np.column_stack([drops["x"], drops["y"], *sizes, np.log(full)]), _visible(drops, blur) & reaches_in
 
 
 def labelled_patches(rng: np.random.Generator, cutter: Cutter) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 import time
 from itertools import pairwise
 
+import av
 import cv2
 import msgpack
 import numpy as np
@@ -17,7 +18,7 @@ from edge.sources.files import open_recording
 LAP = 51
 
 
-@pytest.fixture(params=["held", "mapped", "decoded"])
+@pytest.fixture(params=["held", "mapped", "decoded", "video"])
 def open_reel(request, tmp_path):
     """Each frame is filled with its own number."""
     frames = np.arange(LAP, dtype=np.uint8)[:, None, None].repeat(16, 1).repeat(16, 2)
@@ -25,6 +26,13 @@ def open_reel(request, tmp_path):
         path = tmp_path
         for number, frame in enumerate(frames):
             cv2.imwrite(str(path / f"{number}.png"), frame)
+    elif request.param == "video":
+        path = tmp_path / "clip.mkv"
+        with av.open(str(path), "w") as video:
+            stream = video.add_stream("ffv1", 100, {"g": "7"}, width=16, height=16, pix_fmt="gray")
+            for frame in frames:
+                video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
+            video.mux(stream.encode())
     else:
         path = tmp_path / "clip.npy"
         np.save(path, frames)

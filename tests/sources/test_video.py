@@ -97,3 +97,20 @@ def test_the_cameras_header_beats_the_playback_rate(tmp_path, write):
     header.unlink()
     write.cine(tmp_path / "shot.chd", write.clip(), fps=7000)
     assert open_recording(path).footage.fps == 7000
+
+
+def test_skimming_jumps_to_key_frames_and_keeps_every_frame_in_its_place(tmp_path):
+    with av.open(str(tmp_path / "a.mp4"), "w") as video:
+        stream = video.add_stream("libx264", 25, {"g": "10", "bf": "2"}, width=64, height=48)
+        for number in range(60):
+            picture = np.full((48, 64), 200, np.uint8)
+            picture[10:20, number : number + 4] = 40
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "gray")))
+        video.mux(stream.encode())
+    recording, skimmed = open_recording(tmp_path / "a.mp4"), []
+    for frame in recording.skim(lambda: 45 - len(skimmed) if len(skimmed) > 3 else 0):
+        skimmed.append(frame)
+    skipped = [number for number, frame in enumerate(skimmed) if not frame.size]
+    assert len(skipped) > 20 and max(skipped) < 45 and not recording.warnings
+    for frame, whole in zip(skimmed, recording.frames(), strict=True):
+        assert not frame.size or np.array_equal(frame, whole)

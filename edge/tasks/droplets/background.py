@@ -66,6 +66,10 @@ def _scenery(cells: Array, upper: Array) -> Array:
     """Dark things too large to be drops, with their corners, and the lighter parts between them."""
     level = float(np.percentile(upper, 75))
     scenery: Array = (upper < 2 * UNLIT_SHARE * level).view(np.uint8)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(scenery)
+    # A drop in a corner of the picture has no far side, and so looks endless.
+    long = stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(axis=1) > 0.6 * _WIDEST_DROP_PX / _CELL_PX
+    scenery = scenery & long[labels]
     if not scenery.any():
         return scenery
     dark = (cells < 3 * UNLIT_SHARE * level).view(np.uint8)

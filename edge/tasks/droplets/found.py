@@ -36,9 +36,15 @@ def gather(surveys: Sequence[Survey], sights: Sequence[Sight], readable: Array, 
     for survey in surveys:
         survey.drops[:, Column.FRAME] += first
         first += survey.views.count
-        seen["spots"] += len(survey.spots)
-        streaks = survey.spots[:, Column.SMEAR] > 0.5 * survey.spots[:, Column.EXTENT] + 1
-        seen["streaks"] += int(np.count_nonzero(streaks))
+    spots = np.concatenate([survey.spots for survey in surveys])
+    extent = spots[:, Column.EXTENT] * (spots[:, Column.PEAK] > 0)
+    streaks = extent[spots[:, Column.STRETCH] > 0.5 * extent + 1]
+    seen.update(
+        spots=len(spots),
+        spots_px2=int(extent @ extent),
+        streaks=len(streaks),
+        streaks_px2=int(streaks @ streaks),
+    )
     drops = np.concatenate([survey.drops for survey in surveys])
     frame = drops[:, Column.FRAME].astype(np.intp)
     x, y, diameter = drops[:, Column.X], drops[:, Column.Y], drops[:, Column.DIAMETER]

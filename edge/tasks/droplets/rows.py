@@ -79,8 +79,8 @@ class RowMaker:
 
     def _judge(self, batch: Batch, drops: Array, per_area: Array) -> dict[str, Array]:
         """Also moves `drops` to where a perfect lens would put them, since tracks are straight there."""
-        names = ("x_px", "y_px", "diameter_px", "score", "blur_px", "smear_px")
-        picked = drops.T[[Column.X, Column.Y, Column.DIAMETER, Column.SCORE, Column.BLUR, Column.SMEAR]]
+        names = ("x_px", "y_px", "diameter_px", "score", "blur_px")
+        picked = drops.T[[Column.X, Column.Y, Column.DIAMETER, Column.SCORE, Column.BLUR]]
         rows = dict(zip(names, np.ascontiguousarray(picked), strict=True))
         true_px = rows["diameter_px"]
         if self._lens:

@@ -108,8 +108,11 @@ def _speed_by_size(total: Array, scales: Scales) -> dict[str, list[float]] | Non
 def _reasons(tally: Tally, scales: Scales, by_volume: Cumulative | None, range_px: Array) -> list[str]:
     seen, frames = tally.seen, max(tally.frames, 1)
     readable = max(frames - seen["lost"], 1)
-    volume, smeared = tally.sums[[Sum.VOLUME, Sum.SMEARED_VOLUME]].sum(axis=(1, 2))
-    streaky = seen["streaks"] > 0.25 * seen["spots"] + 10
+    # By number for slow fines, and by area for a few fast, large drops.
+    streaks = max(
+        seen["streaks"] / max(seen["spots"], 1) / 0.15, seen["streaks_px2"] / max(seen["spots_px2"], 1) / 0.35
+    )
+    streaky = streaks > 1 and seen["streaks"] > 20
     faults = {
         "no_scale": scales.um_per_px is None,
         "no_spray": not tally.sightings and not streaky and seen["lost"] < frames / 2,
@@ -121,7 +124,7 @@ def _reasons(tally: Tally, scales: Scales, by_volume: Cumulative | None, range_p
         ),
         "too_coarse": seen["oversized"] > 0.01 * tally.sightings + 2
         or (by_volume and by_volume.diameter_at(0.9) > 0.8 * range_px[1]),
-        "motion_smear": streaky or smeared > 0.5 * volume,
+        "motion_smear": streaky,
         "clipping": seen["clipped"] > 0.1 * frames,
         "lost_focus": not streaky
         and (range_px[0] > 2 * focus.SMALLEST_PX or seen["in_focus"] < 0.1 * tally.sightings - 3),

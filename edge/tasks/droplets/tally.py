@@ -21,11 +21,10 @@ class Sum(IntEnum):
     DROPLETS = 0
     NUMBER = 1
     VOLUME = 2
-    SMEARED_VOLUME = 3
     # Over the sightings that have a speed, in pixels a frame, each weighted by its volume.
-    TRACKED_VOLUME = 4
-    SPEED = 5
-    SPEED_SQUARED = 6
+    TRACKED_VOLUME = 3
+    SPEED = 4
+    SPEED_SQUARED = 5
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,8 @@ class Tally:
     sums: Array = field(default_factory=lambda: np.zeros((len(Sum), GROUPS, BINS)))
     # Accepted droplets by group, size class and blur class.
     blurs: Array = field(default_factory=lambda: np.zeros((GROUPS, focus.CLASSES, focus.CLASSES)))
-    # frames, and those lost, clipped and fouled; covered_ppm summed over frames; spots, and the streaks
-    # among them; sightings, and those in_focus and oversized.
+    # frames, and those lost, clipped and fouled; covered_ppm summed over frames; spots, the streaks
+    # among them, and the px2 of each; sightings, and those in_focus and oversized.
     seen: Counter[str] = field(default_factory=Counter)
     # How many size classes fit in the view.
     size_classes: int = focus.CLASSES
@@ -88,18 +87,8 @@ class Tallier:
     def _fold(self) -> None:
         if not self._waiting:
             return
-        names = (
-            "true_px",
-            "blur_px",
-            "smear_px",
-            "step_px",
-            "per_area",
-            "track",
-            "counts",
-            "in_focus",
-            "accepted",
-        )
-        diameter, blur, smear, step, per_area, track, counts, in_focus, accepted = (
+        names = ("true_px", "blur_px", "step_px", "per_area", "track", "counts", "in_focus", "accepted")
+        diameter, blur, step, per_area, track, counts, in_focus, accepted = (
             np.concatenate([rows[name] for rows in self._waiting]) for name in names
         )
         self._waiting, self._rows = [], 0
@@ -107,27 +96,16 @@ class Tallier:
         oversized = diameter[diameter >= focus.CLASS_EDGES_PX[tally.size_classes]]
         tally.seen.update(sightings=len(diameter), in_focus=int(in_focus.sum()), oversized=len(oversized))
         keep = np.flatnonzero(accepted)
-        diameter, blur, smear, step, per_area, track, counts = (
-            column.take(keep) for column in (diameter, blur, smear, step, per_area, track, counts)
+        diameter, blur, step, per_area, track, counts = (
+            column.take(keep) for column in (diameter, blur, step, per_area, track, counts)
         )
         group = np.where(track < 0, tally.sightings + keep, track) % GROUPS
-        size_bin = (
-            (np.log2(diameter / focus.SMALLEST_PX) * (focus.CLASSES_PER_OCTAVE * BINS_PER_CLASS))
-            .astype(np.intp)
-            .clip(0, BINS - 1)
-        )
+        octaves = np.log2(diameter / focus.SMALLEST_PX)
+        size_bin = (octaves * focus.CLASSES_PER_OCTAVE * BINS_PER_CLASS).astype(np.intp).clip(0, BINS - 1)
         tracked = ~np.isnan(step)
         step = np.where(tracked, step, 0)
         volume = per_area * diameter * diameter * diameter
-        amounts = (
-            counts,
-            per_area,
-            volume,
-            volume * smear / diameter,
-            volume * tracked,
-            volume * step,
-            volume * step * step,
-        )
+        amounts = (counts, per_area, volume, volume * tracked, volume * step, volume * step * step)
         cell = group * BINS + size_bin
         for total, amount in zip(tally.sums, amounts, strict=True):
             total += np.bincount(cell, amount, total.size).reshape(total.shape)

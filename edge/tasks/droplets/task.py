@@ -30,7 +30,7 @@ _NO_FRAMES = Batch([], np.empty(0, np.int64), np.empty(0, np.int64))
 # Double frames have only votes to learn the flow from, and those sharpen with each round.
 _PAIR_REHEARSALS = 4
 # A camera that started in a flash or a splash is tried for a still background again, this often.
-_FRAMES_BETWEEN_TRIES, _FRAMES_A_TRY = 64, 8
+_FRAMES_BETWEEN_TRIES, _FRAMES_A_TRY = 64, 12
 
 
 class DropletTask:
@@ -62,6 +62,7 @@ class DropletTask:
         )
         self._primed = False
         self._frames_to_next_try = math.inf
+        self._for_try: dict[int, Frame] = {}
         self._linking: Future[Detections] | None = None
         self.stage_ns: dict[str, int] = {}
 
@@ -90,8 +91,8 @@ class DropletTask:
     def push(self, batch: Batch) -> Detections:
         if not self._primed:
             self.prime(batch)
-        elif self._frames_to_next_try <= 0 and len(batch) >= _FRAMES_A_TRY:
-            self._try_sequence(batch)
+        elif self._frames_to_next_try <= 0:
+            self._gather_for_try(batch)
         self._frames_to_next_try -= len(batch)
         found = self._finder.find(batch) if len(batch) else NOTHING
         if not self.surveyor.pool:
@@ -144,6 +145,13 @@ class DropletTask:
         self._tallier.add(detections.columns | detections.details, len(detections.numbers))
         self.stage_ns = {**found.stage_ns, "link": time.monotonic_ns() - start_ns}
         return detections
+
+    def _gather_for_try(self, batch: Batch) -> None:
+        self._for_try.update(zip(batch.numbers[:_FRAMES_A_TRY].tolist(), batch.frames, strict=False))
+        if len(self._for_try) >= _FRAMES_A_TRY:
+            gathered, self._for_try = self._for_try, {}
+            numbers = np.array(list(gathered))
+            self._try_sequence(Batch(list(gathered.values()), numbers, numbers))
 
     def _try_sequence(self, batch: Batch) -> None:
         if self._detector or not self._tracker:

@@ -39,7 +39,7 @@ def tone_features(cutter: Cutter, views: Views, shadow: Shadow) -> Array:
     """A row for each round, lone drop, from views that take the pixels as linear."""
     spots = cutter.find(views, 0)[0]
     extent = spots[:, Column.EXTENT]
-    spots = spots[(spots[:, Column.PEAK] > 0.35) & (extent > 4.5) & (spots[:, Column.SMEAR] < 0.3 * extent)]
+    spots = spots[(spots[:, Column.PEAK] > 0.35) & (extent > 4.5) & (spots[:, Column.STRETCH] < 0.3 * extent)]
     # Any smaller, and the patch would snap to the pixel grid in place of centring on the drop.
     spots[:, Column.EXTENT] = np.maximum(spots[:, Column.EXTENT], 7)
     patches = cutter.cut(views, spots)

@@ -151,3 +151,10 @@ def test_real_double_frames_agree_in_size_and_count(real_data):
 def test_a_real_sequence_is_followed(real_data):
     figures = real.sequence(real_data / "spray-sequence")
     assert figures["linked_pct"] > 85 and 66 < figures["median_step_px"] < 310
+
+
+def test_a_camera_that_starts_in_wild_light_finds_its_background_later(clip, measure):
+    slope = np.linspace(0.4, 1, 640)
+    wild = [(frame * slope[:: 1 - 2 * (n % 3 == 0)]).astype(np.uint8) for n, frame in enumerate(clip[:32])]
+    assert measure(wild).learned["background"] == "each picture's own"
+    assert measure(wild + clip[32:]).learned["background"] == "running"

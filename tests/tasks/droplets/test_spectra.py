@@ -79,7 +79,7 @@ FAULTS = {
     "too_dense": {"spray": replace(SPRAY, drops_in_view=400)},
     "too_fine": {"spray": replace(SPRAY, dv50_um=110, smallest_um=30, depth_blur_px=1)},
     "too_coarse": {"height": 64, "spray": replace(SPRAY, dv50_um=900, drops_in_view=1.5, direction_deg=0)},
-    "motion_smear": {"optics": Optics(exposure_us=80)},
+    "motion_smear": {"optics": Optics(exposure_us=100)},
     "clipping": {"optics": Optics(level=1.2)},
     "lost_focus": {"optics": Optics(lens_sigma_px=4)},
 }
