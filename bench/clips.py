@@ -1,5 +1,6 @@
 """Simulated clips on disk, shared by the suites."""
 
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ def clip_file(options: Options, width: int, height: int, frames: int = 2000) -> 
         with path.open("wb") as file:
             header = {"descr": "|u1", "fortran_order": False, "shape": (frames, height, width)}
             np.lib.format.write_array_header_1_0(file, header)
-            for frame in SimulatedRecording(scene, frames).frames():
-                file.write(frame.data)
+            # In large pieces, as numpy.save writes. Small ones leave pages that are slow for anyone to map.
+            filmed = SimulatedRecording(scene, frames).frames()
+            while piece := list(islice(filmed, 128)):
+                file.write(np.stack(piece).data)
     return path, scene.um_per_px

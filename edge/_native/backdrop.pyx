@@ -27,13 +27,14 @@ cdef const char *first_pixel(array, const View *like, long *stride) except NULL:
     return pixels
 
 
-# Probes step by the plastic number's powers, in 16-bit fractions, which spreads them evenly.
+# Probes step by irrational shares of the frame, as 16-bit fractions, which spreads them evenly.
 cdef inline int probe_column(const View *view, int index) noexcept nogil:
-    return ((index + 1) * 49472 & 0xFFFF) * (view.width - LANES + 1) >> 16
+    return ((index + 1) * 15471 & 0xFFFF) * (view.width - LANES + 1) >> 16
 
 
 cdef inline int probe_row(const View *view, int index) noexcept nogil:
-    return ((index + 1) * 37345 & 0xFFFF) * view.height >> 17 << 1
+    # Four share a row, and so a page of memory: finding the page costs more than reading from it.
+    return ((index // 4 + 1) * 40503 & 0xFFFF) * view.height >> 17 << 1
 
 
 cdef void measure_exposure(View *view) noexcept nogil:

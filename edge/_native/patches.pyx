@@ -8,7 +8,7 @@ from edge._native.gate cimport MAX_BLOBS, MAX_PARTS, Blob, find_blobs
 from edge._native.sighting cimport (
     LARGEST_EXTENT, PATCH_CELLS, PATCH_FLOATS, PATCH_SIDE, Sighting, patch_centre, patch_side,
 )
-from edge._native.spots cimport MAX_SPOTS, bin_lines, relative_noise, scratch_floats, spots_in_blob
+from edge._native.spots cimport MAX_SPOTS, bin_rows, relative_noise, scratch_floats, spots_in_blob, transpose
 
 import enum
 
@@ -45,6 +45,7 @@ cdef void cut_patch(const View *view, const Sighting *spot, float *scratch, floa
     cdef int left = <int>floorf(x - side / 2), top = <int>floorf(y - side / 2), index
     cdef int span = PATCH_SIDE if cell == 1 else <int>ceilf(side) + 2, stride = (span + LANES - 1) // LANES * LANES
     cdef float *window = patch if cell == 1 else scratch
+    cdef float *binned
     cdef int from_x = max(left, 0), from_y = max(top, 0)
     cdef int width = min(left + stride, view.width) - from_x, height = min(top + span, view.height) - from_y
     if width < stride or height < span:
@@ -52,8 +53,11 @@ cdef void cut_patch(const View *view, const Sighting *spot, float *scratch, floa
     if width > 0 and height > 0:
         read_inside(view, from_x, from_y, width, height, window + (from_y - top) * stride + from_x - left, stride)
     if cell != 1:
-        bin_lines(window, stride, span, y - side / 2 - top, cell, window + stride * span)
-        bin_lines(window + stride * span, LANES, LANES, x - side / 2 - left, cell, patch)
+        binned = window + stride * span
+        bin_rows(window, stride, y - side / 2 - top, cell, binned)
+        transpose(binned, stride, window)
+        bin_rows(window, LANES, x - side / 2 - left, cell, binned)
+        transpose(binned, LANES, patch)
     for index in range(PATCH_CELLS):
         patch[index] = patch[index] if patch[index] < 2 else 2
     patch += PATCH_CELLS

@@ -99,7 +99,7 @@ WIDEST_SIMD static int follow_row(const float *restrict seen, int width, float b
         int side = (change > limit) - (change < -limit);
         int streak = side * streaks[x] > 0 ? streaks[x] + side : side;
         int snap = streak * side >= SNAP_VISITS;
-        levels[x] += change * (snap ? 1 : side ? 0 : 0.0625f);
+        levels[x] += change * (snap ? 1 : side ? 0 : 0.1f);
         streaks[x] = snap ? 0 : streak;
         brighter += side;
     }

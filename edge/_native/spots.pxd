@@ -17,7 +17,8 @@ cdef extern from "tile.h" nogil:
     void smooth(const Tile *tile, Tile *smoothed)
     void spot_response(const Tile *tile, Tile *response)
     int row_maxima(const Tile *tile, int y, float threshold, int *columns)
-    void bin_lines(const float *source, long stride, int length, float start, float cell, float *out)
+    void bin_rows(const float *source, long stride, float start, float cell, float *out)
+    void transpose(const float *source, long length, float *out)
 
 cdef enum:
     MAX_SPOTS = 256

@@ -134,20 +134,37 @@ WIDEST_SIMD static int row_maxima(const Tile *tile, int y, float threshold, int 
     return count;
 }
 
-/* Averages `lines` of `source` into LANES lines, each `cell` thick, from `start`. Light is conserved.
-   The result is transposed, so that doing it twice resamples both ways. */
-WIDEST_SIMD static void bin_lines(const float *source, long stride, int length, float start, float cell,
-                                  float *restrict out) {
+/* Averages the rows of `source` into LANES rows, each `cell` thick, from `start`. Light is conserved. */
+WIDEST_SIMD static void bin_rows(const float *source, long stride, float start, float cell, float *restrict out) {
     const float per_cell = 1 / cell;
     for (int bin = 0; bin < LANES; bin++) {
         const float from = start + bin * cell, to = from + cell;
-        for (long x = 0; x < length; x += LANES) {
-            float sum[LANES] = {0};
-            for (long line = from; line < to; line++) {
-                const float weight = (smaller(line + 1, to) - larger(line, from)) * per_cell;
-                EACH_LANE sum[lane] += weight * source[line * stride + x + lane];
-            }
-            for (int lane = 0; lane < LANES; lane++) out[(x + lane) * LANES + bin] = sum[lane];
+        const long first = from, last = to;
+        const float head = (first + 1 - from) * per_cell, tail = (to - last) * per_cell;
+        for (long x = 0; x < stride; x += LANES) {
+            float sum[LANES];
+            EACH_LANE sum[lane] = head * source[first * stride + x + lane] + tail * source[last * stride + x + lane];
+            for (long row = first + 1; row < last; row++) EACH_LANE sum[lane] += per_cell * source[row * stride + x + lane];
+            EACH_LANE out[bin * stride + x + lane] = sum[lane];
         }
     }
+}
+
+/* Turns LANES rows of `length` into `length` rows of LANES, in blocks of 4 by 4, which every CPU can shuffle. */
+WIDEST_SIMD static void transpose(const float *source, long length, float *restrict out) {
+    typedef float Four __attribute__((vector_size(16), aligned(4), may_alias));
+    typedef int Order __attribute__((vector_size(16)));
+    const Order low = {0, 4, 1, 5}, high = {2, 6, 3, 7};
+    for (long x = 0; x < length; x += 4)
+        for (long y = 0; y < LANES; y += 4) {
+            const Four *rows = (const Four *)(source + y * length + x);
+            const Four a = rows[0], b = rows[length / 4], c = rows[length / 2], d = rows[3 * length / 4];
+            const Four ac0 = __builtin_shuffle(a, c, low), ac1 = __builtin_shuffle(a, c, high);
+            const Four bd0 = __builtin_shuffle(b, d, low), bd1 = __builtin_shuffle(b, d, high);
+            Four *columns = (Four *)(out + x * LANES + y);
+            columns[0] = __builtin_shuffle(ac0, bd0, low);
+            columns[LANES / 4] = __builtin_shuffle(ac0, bd0, high);
+            columns[LANES / 2] = __builtin_shuffle(ac1, bd1, low);
+            columns[3 * LANES / 4] = __builtin_shuffle(ac1, bd1, high);
+        }
 }

@@ -11,8 +11,8 @@ from edge.frames import Batch, Detections, Frame
 from edge.sources.base import Recording
 from edge.tasks.base import PRIME_FRAMES, Task
 
-# Three batches are alive at once: one being read, one measured, and one written.
-BATCH_BYTES = 64 << 20
+# Four batches are alive at once: one being read, one searched, one linked, and one written.
+BATCH_BYTES = 128 << 20
 PRIME_BYTES = 512 << 20
 
 # Takes some finished frames' rows, and those frames by number.

@@ -63,7 +63,7 @@ class Reel:
     def take(self, count: int) -> list[Frame]:
         """The next frames; fewer only at the end, or before frames that were passed over."""
         if self._held is None:
-            frames = []
+            frames: list[Frame] = []
             while len(frames) < count and (frame := self._peek()) is not None and frame is not SKIPPED:
                 frames.append(frame)
                 self._next, self._used = None, self._used + 1

@@ -1,5 +1,6 @@
 import os
 
+import av
 import cv2
 import numpy as np
 import pytest

@@ -16,7 +16,7 @@ from edge.tasks.droplets.tone import ToneJury
 
 # Fewer frames than this cannot tell drops from background. Successive double frames share no drops.
 _FEWEST_FRAMES, _FEWEST_PAIRS = 5, 3
-_FRAMES_A_LESSON = 64
+_FRAMES_A_LESSON = 128
 _FRAMES_A_CHECKUP = 1024
 _FRAMES_A_RENEWAL = 8
 # How far the background is off over most of a frame, as a share of a full shadow.
@@ -63,10 +63,10 @@ class SequenceFinder:
 
     def __init__(self, surveyor: Surveyor, sights: list[Sight], fps: float | None) -> None:
         self._surveyor, self.sights = surveyor, sights
-        # Each pixel is visited 16 times a second, but never so often that a slow drop is taken for dirt.
-        interval = int(np.clip((fps or 2000) / 16, 16, 128))
+        # Each pixel is visited 8 times a second, but never so often that a slow drop is taken for dirt.
+        interval = int(np.clip((fps or 2000) / 8, 16, 256))
         self._stride, self._bands = max(interval // 32, 1), min(interval, 32)
-        self._frames_between_renewals = 4 * interval
+        self._frames_between_renewals = 2 * interval
         self._frames = self._brighter = self._next_lesson = self._next_checkup = self._next_renewal = 0
         self._turns = [0] * len(sights)
         self._faults: dict[str, bool] = {}
