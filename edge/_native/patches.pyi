@@ -11,14 +11,15 @@ class Column(IntEnum):
     Y = 2
     EXTENT = 3
     PEAK = 4
-    SCORE = 5
-    DIAMETER = 6
-    BLUR = 7
-    STRETCH = 8
-    DOUBT = 9
-    FULL = 10
-    FULL_DOUBT = 11
-    SETTLED = 12
+    DARKNESS = 5
+    SCORE = 6
+    DIAMETER = 7
+    BLUR = 8
+    STRETCH = 9
+    DOUBT = 10
+    FULL = 11
+    FULL_DOUBT = 12
+    SETTLED = 13
 
 # The network's outputs. Offsets are in cells; extents and diameters are over half the patch's side.
 ANSWERS: tuple[str, ...]
@@ -36,7 +37,8 @@ class Cutter:
     def find(self, views: Views, start: int) -> tuple[Array, Array, int]:
         """Gate frames from `start` until the buffers fill: the spots, their patches, and the next frame."""
 
-    def cut(self, views: Views, spots: Array) -> Array: ...
+    def cut(self, views: Views, spots: Array) -> Array:
+        """The patches of these spots, whose DARKNESS it fills in."""
 
 def patch_frames(spots: Array) -> Array:
     """The centre x, centre y and side of each spot's patch."""

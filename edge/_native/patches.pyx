@@ -15,7 +15,7 @@ import enum
 import numpy as np
 
 Column = enum.IntEnum(
-    "Column", "FRAME X Y EXTENT PEAK SCORE DIAMETER BLUR STRETCH DOUBT FULL FULL_DOUBT SETTLED", start=0
+    "Column", "FRAME X Y EXTENT PEAK DARKNESS SCORE DIAMETER BLUR STRETCH DOUBT FULL FULL_DOUBT SETTLED", start=0
 )
 ANSWERS = (
     "logit", "x", "y", "log_extent", "log_diameter", "log_blur", "log_doubt",
@@ -34,12 +34,23 @@ cdef struct Answer:
     float full, log_full_doubt
 
 cdef enum:
-    COLUMNS = 13
+    COLUMNS = 14
     WIDEST_WINDOW = 2 * LARGEST_EXTENT + 2 * 16
     WINDOW_FLOATS = WIDEST_WINDOW * (WIDEST_WINDOW + 16)
 
 
-cdef void cut_patch(const View *view, const Sighting *spot, float *scratch, float *patch) noexcept nogil:
+cdef inline float middle_darkness(const float *patch) noexcept nogil:
+    """The darkest of the nine 2x2 blocks in the middle, so that a glint does not hide it."""
+    cdef float darkest = 0
+    cdef const float *at
+    cdef int block
+    for block in range(9):
+        at = patch + (5 + block // 3 * 2) * PATCH_SIDE + 5 + block % 3 * 2
+        darkest = max(darkest, (at[0] + at[1] + at[PATCH_SIDE] + at[PATCH_SIDE + 1]) / 4)
+    return darkest
+
+
+cdef void cut_patch(const View *view, Sighting *spot, float *scratch, float *patch) noexcept nogil:
     cdef float side = patch_side(min(spot.extent, <float>LARGEST_EXTENT)), cell = side / PATCH_SIDE
     cdef float x = patch_centre(spot.x, side) + 0.5, y = patch_centre(spot.y, side) + 0.5
     cdef int left = <int>floorf(x - side / 2), top = <int>floorf(y - side / 2), index
@@ -60,6 +71,7 @@ cdef void cut_patch(const View *view, const Sighting *spot, float *scratch, floa
         transpose(binned, LANES, patch)
     for index in range(PATCH_CELLS):
         patch[index] = patch[index] if patch[index] < 2 else 2
+    spot.darkness = middle_darkness(patch)
     patch += PATCH_CELLS
     patch[0], patch[1] = logf(cell), min(10 * relative_noise(view, spot.x, spot.y), 3)
     patch[2], patch[3], patch[4], patch[5] = x, view.width - x, y, view.height - y
@@ -129,7 +141,7 @@ cdef class Cutter:
                 frame += 1
         return np.array(self.spots.base[:count]), self.patches.base[:count], frame
 
-    def cut(self, Views views, const float[:, ::1] spots):
+    def cut(self, Views views, float[:, ::1] spots):
         cdef Py_ssize_t index, count = spots.shape[0]
         if spots.shape[1] != COLUMNS:
             raise ValueError("not a table of sightings")
@@ -140,7 +152,7 @@ cdef class Cutter:
             self.patches = np.empty((count, PATCH_FLOATS), np.float32)
         with nogil:
             for index in range(count):
-                cut_patch(&views.views[<int>spots[index, 0]], <const Sighting *>&spots[index, 0],
+                cut_patch(&views.views[<int>spots[index, 0]], <Sighting *>&spots[index, 0],
                           &self.scratch[0], &self.patches[index, 0])
         return self.patches.base[:count]
 
@@ -184,13 +196,15 @@ def read_answers(const float[:, ::1] spots, const float[:, ::1] answers, float l
             # A doubtful drop off the patch's centre still earns a look of its own.
             if place(spot, &answer.drop, min(least_score, 0.3), found):
                 side = patch_side(min(spot.extent, <float>LARGEST_EXTENT))
-                found.peak = spot.peak
+                found.darkness = spot.darkness
                 found.diameter = expf(answer.log_diameter) * side / 2
                 found.blur = sqrtf(max(expf(2 * answer.log_blur) - UNRESOLVED ** 2, 0)) * found.diameter
                 found.doubt = expf(answer.log_doubt)
                 found.full, found.full_doubt = answer.full, expf(answer.log_full_doubt)
                 found.settled = (hypotf(answer.drop.x, answer.drop.y) < 1.3 * slack
-                                 and abs(logf(patch_side(found.extent) / side)) < 0.22 * slack)
+                                 and abs(logf(patch_side(found.extent) / side)) < 0.22 * slack
+                                 # Between two like drops, an unsure answer may be a blend of both.
+                                 and (answer.partner.logit < 0 or found.doubt < 0.04 * slack ** 3))
                 if found.score >= least_score or not found.settled:
                     found += 1
             found += place(spot, &answer.partner, 0.25, found)

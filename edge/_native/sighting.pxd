@@ -6,8 +6,9 @@ cdef struct Sighting:
     float x, y
     # The length of the shadow at half its darkness, which sets the patch's scale.
     float extent
-    # The darkest part, as a share of a full shadow.
-    float peak
+    # As shares of a full shadow: the darkest part of a whole darkened place (0 for any other spot), and
+    # of the middle of the patch.
+    float peak, darkness
     float score, diameter, blur
     # How much longer than wide a whole darkened place is.
     float stretch

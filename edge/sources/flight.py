@@ -87,7 +87,7 @@ class Flight:
         open_share = scene.optics.exposure_us * 1e-6 * scene.fps
         drops["smear_x"], drops["smear_y"] = drops["vx"] * open_share, drops["vy"] * open_share
         depth = rng.random(n) if spray.depth_profile == "even" else np.abs(rng.normal(0, 0.5, n))
-        drops["blur"] = depth * spray.depth_blur_px
+        drops["blur"] = depth * spray.depth_blur_px + spray.misfocus_px
         self._shape(drops)
         return drops, first + rng.uniform(0, frames, n)
 

@@ -26,6 +26,8 @@ class Spray:
     direction_sd_deg: float = 6.0
     # The blur radius at the front and back of the spray, which is how depth shows.
     depth_blur_px: float = 6.0
+    # Added to every drop's blur, as when the lens is focused beside the spray.
+    misfocus_px: float = 0.0
     depth_profile: Literal["even", "bell"] = "even"
     # The spread of log aspect ratio among large drops.
     wobble: float = 0.08

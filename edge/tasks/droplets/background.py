@@ -37,9 +37,9 @@ def _enlarge(cells: Array, like: Array) -> Array:
     return cv2.resize(cells, like.shape[::-1], interpolation=cv2.INTER_LINEAR)
 
 
-def envelope(cells: Array) -> Array:
+def envelope(cells: Array, cell_px: int = _CELL_PX) -> Array:
     """A shrunk picture with every shadow that could be a drop filled in."""
-    side = _WIDEST_DROP_PX // _CELL_PX | 1
+    side = _WIDEST_DROP_PX // cell_px | 1
     padded = cv2.copyMakeBorder(cells, side, side, side, side, cv2.BORDER_REPLICATE)
     return cv2.morphologyEx(padded, cv2.MORPH_CLOSE, _square(side))[side:-side, side:-side]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from edge._native.backdrop import Views
-from edge._native.patches import ANSWERS, MOST_PLACES, SIDE, Column, read_answers
+from edge._native.patches import ANSWERS, MOST_PLACES, Column, read_answers
 from edge.frames import Array, Frame
 from edge.tasks.droplets.sight import Sight
 from edge.tasks.droplets.survey import Survey, Surveyor
@@ -47,13 +47,12 @@ def _size(surveyor: Surveyor, views: Views, boxes: Array) -> Array:
         if not len(rows):
             return drops
         patches = surveyor.cutter.cut(views, spots)
-        peaks = patches[:, : SIDE**2].reshape(-1, SIDE, SIDE)[:, 5:-5, 5:-5].max(axis=(1, 2))
+        boxes[rows, Column.PEAK] = spots[:, Column.DARKNESS]
         answers = surveyor.engine.run(patches)[0]
         answers[:, ANSWERS.index("partner_logit")] = -np.inf
         # The frame column carries each box's row through.
         spots = spots.copy()
-        spots[:, Column.FRAME], spots[:, Column.PEAK] = rows, peaks
-        boxes[rows, Column.PEAK] = peaks
+        spots[:, Column.FRAME] = rows
         spots = read_answers(spots, answers, 0.2, np.inf)
         rows = spots[:, Column.FRAME].astype(np.intp)
         spots[:, Column.FRAME] = 0

@@ -56,6 +56,7 @@ def gather(surveys: Sequence[Survey], sights: Sequence[Sight], readable: Array, 
     for sight in distinct:
         own = slice(None) if len(distinct) == 1 else np.array([other is sight for other in sights])[frame]
         crop = sight.crop
+        listed[own] &= sight.learner.convinced
         listed[own] &= (x[own] < crop.right - crop.left - 0.5) & (y[own] < crop.bottom - crop.top - 0.5)
         clearance_px = sight.clearance.at(x[own], y[own])
         listed[own] &= ~sight.clearance.touches_mask(x[own], y[own], clearance_px, drops[own, Column.EXTENT])

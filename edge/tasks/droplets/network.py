@@ -16,7 +16,7 @@ MODEL_METADATA = {"edge_kind": "droplet_patches", "edge_version": "1"}
 DEFAULT_MIN_SCORE = 0.5
 
 # How far off centre a drop may be at each look and still be measured. The last look takes what it can get.
-_SLACK_BY_LOOK = (1.0, 1.3, 2.2)
+_SLACK_BY_LOOK = (1.0, 1.15, 1.3, 2.2)
 _SAME_DROP_IOU = 0.5
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from edge._native.backdrop import Views
 from edge.frames import Array, Batch, Frame
+from edge.tasks.droplets.fouling import FoulingWatch
 from edge.tasks.droplets.found import Found, gather
 from edge.tasks.droplets.region import Crop, grey
 from edge.tasks.droplets.sight import Known, Sight
@@ -17,7 +18,6 @@ from edge.tasks.droplets.tone import ToneJury
 # Fewer frames than this cannot tell drops from background. Successive double frames share no drops.
 _FEWEST_FRAMES, _FEWEST_PAIRS = 5, 3
 _FRAMES_A_LESSON = 128
-_FRAMES_A_CHECKUP = 1024
 _FRAMES_A_RENEWAL = 8
 # How far the background is off over most of a frame, as a share of a full shadow.
 _MISFIT_DRIFTING, _MISFIT_LOST = 0.02, 0.12
@@ -66,13 +66,13 @@ class SequenceFinder:
         # Each pixel is visited 8 times a second, but never so often that a slow drop is taken for dirt.
         interval = int(np.clip((fps or 2000) / 8, 16, 256))
         self._stride, self._bands = max(interval // 32, 1), min(interval, 32)
-        self._frames_between_renewals = 2 * interval
+        self._frames_between_renewals, self._frames_between_checkups = 2 * interval, interval // 2
         self._frames = self._brighter = self._next_lesson = self._next_checkup = self._next_renewal = 0
         self._turns = [0] * len(sights)
         self._faults: dict[str, bool] = {}
         self._changed: list[list[Frame]] = [[] for _ in sights]
         self._had_drops, self._usual_noise = False, 0.0
-        self._first_cells = sights[0].cells()
+        self._fouling = FoulingWatch(sights[0])
         deep = sights[0].backdrop.pixels.itemsize > 1
         self._jury = None if sights[0].known.gamma or deep else ToneJury()
 
@@ -83,15 +83,20 @@ class SequenceFinder:
         surveys = self._survey(frames, sights)
         exposures = np.concatenate([survey.views.exposures() for survey in surveys])
         blank, readable = self._judge(exposures)
-        _, _, misfit, covered, _ = exposures.T
-        if self._frames >= self._next_checkup:
-            self._next_checkup = self._frames + _FRAMES_A_CHECKUP
-            clipped = sights[-1].is_clipped(frames[-1], float(covered[-1]))
-            self._faults = {"clipped": clipped, "fouled": self.sights[0].is_fouled(self._first_cells)}
+        gain, _, misfit, covered, _ = exposures.T
+        last = len(frames) - 1 - batch.numbers[-1] % len(self.sights)
+        if self._frames >= self._next_checkup and last >= 0 and readable[last]:
+            self._next_checkup = self._frames + self._frames_between_checkups
+            self._faults = {
+                "clipped": any(
+                    sights[n].is_clipped(frames[n], float(covered[n])) for n in {last, len(frames) - 1}
+                ),
+                "fouled": self._fouling.look(frames[last], float(gain[last])),
+            }
         seen = Counter({fault: len(frames) for fault, present in self._faults.items() if present})
         found = gather(surveys, sights, readable, seen)
         self._follow(surveys, batch.numbers, readable, drifting=bool(misfit[-1] > _MISFIT_DRIFTING))
-        self._renew_if_lost(frames, batch.numbers, ~(readable | blank))
+        self._renew_if_lost(frames, batch.numbers, ~(readable | blank), splashed=misfit[-1] < _MISFIT_LOST)
         self._frames += len(frames)
         return found
 
@@ -117,7 +122,7 @@ class SequenceFinder:
         # Saturated pixels have no noise.
         blank = dark | ((gain > 1.05) & (noise < 0.45 * self._usual_noise))
         # Until the shadow is known its depth is the faintest possible, which makes any misfit look large.
-        matches = (misfit < _MISFIT_LOST * (1 if learned else 3)) & (gain > 0.2) & (gain < 5)
+        matches = (misfit < _MISFIT_LOST * (1 if learned else 2.5)) & (gain > 0.2) & (gain < 5)
         return blank, ~blank & matches & (covered < _OVERWHELMED) & (largest_px2 < _SPLASH_PX2)
 
     def _follow(self, surveys: list[Survey], numbers: Array, readable: Array, drifting: bool) -> None:
@@ -132,7 +137,7 @@ class SequenceFinder:
                 sight.backdrop.follow(survey.views, own, self._bands) for sight in self.sights
             )
 
-    def _renew_if_lost(self, frames: list[Frame], numbers: Array, changed: Array) -> None:
+    def _renew_if_lost(self, frames: list[Frame], numbers: Array, changed: Array, splashed: bool) -> None:
         """Starts again when the scene stays changed, or when the first drops are of the other polarity."""
         first = self.sights[0]
         self._had_drops |= first.learner.learned
@@ -155,5 +160,5 @@ class SequenceFinder:
             for sight, recent in zip(self.sights, self._changed, strict=True)
         ]
         self._changed, self._brighter, self._usual_noise = [[] for _ in self.sights], 0, 0.0
-        self._first_cells = self._first_cells if self._had_drops else self.sights[0].cells()
+        self._fouling = FoulingWatch(self.sights[0], self._fouling if splashed else None)
         self._next_renewal, self._next_checkup = self._frames + self._frames_between_renewals, 0

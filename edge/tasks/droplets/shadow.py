@@ -13,6 +13,8 @@ from edge.frames import Array
 GATE_SHARE = 0.2
 
 _STEPS = np.linspace(0, 1, 17)
+# The least contrast of a dark drop that teaches anything, and its least share of a full shadow.
+_FAINTEST, _DARK_PEAK = 0.2, 0.6
 # Standard errors of the depth.
 _LEARNED_WITHIN = 0.01
 _FORGOTTEN_BEYOND = 0.0007
@@ -64,9 +66,11 @@ class ShadowLearner:
         self._precision = 0.0
         bright = extreme > background
         background = min(max(background, 0.0), extreme - 1) if bright else max(background, 1.0)
-        # Start from the faintest shadow worth measuring, so that the gate misses nothing.
-        faintest = max(0.5 * background, 12) / (extreme - background) if bright else 0.25
-        self.shadow = Shadow(background, extreme, min(faintest, 0.25), gamma)
+        # Anything fainter may be noise or compression. Start just above, so that the gate misses no drop.
+        self._faintest = max(0.3 * background, 16) / (extreme - background) if bright else _FAINTEST
+        self.shadow = Shadow(background, extreme, min(self._faintest / _DARK_PEAK, 1), gamma)
+        # Whether one plain drop has been seen. Until then, what the gate finds is not listed.
+        self.convinced = False
 
     @property
     def learned(self) -> bool:
@@ -83,9 +87,13 @@ class ShadowLearner:
 
     def learn(self, drops: Array) -> bool:
         """Returns whether the change is large enough that these frames should be measured again."""
-        dark = drops[drops[:, Column.PEAK] > 0.6].astype(np.float64)
+        least_peak = max(_DARK_PEAK, self._faintest / self.shadow.depth)
+        dark = drops[(drops[:, Column.DARKNESS] > least_peak) & (drops[:, Column.SCORE] > 0.9)].astype(
+            np.float64
+        )
         if not len(dark):
             return False
+        self.convinced = True
         # The floor on doubt keeps one odd drop from deciding.
         weights = 1 / (dark[:, Column.FULL_DOUBT] ** 2 + 0.01**2)
         precision = float(weights.sum())
@@ -93,8 +101,10 @@ class ShadowLearner:
         before = self.shadow.depth
         said = min(float(self.shadow.contrast_at(float(np.exp(full)))), 1)
         change = abs(np.log(said / before))
-        if (change > 0.05 + 4 / precision**0.5 and precision > self._precision / 50) or (
-            change > 0.01 and not self._precision
+        error = precision**-0.5
+        if (
+            change > (0.05 + 4 * error if self._precision else 0.01 + error)
+            and precision > self._precision / 50
         ):
             self.restart(depth=said)
             return True

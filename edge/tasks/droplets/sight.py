@@ -13,7 +13,6 @@ from edge.tasks.droplets.shadow import ShadowLearner
 
 _MOST_FRAMES = 12
 _CLIPPED_SHARE = 0.03
-_FOULED_SHARE = 0.03
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Sight:
 
     def is_clipped(self, frame: Frame, covered: float) -> bool:
         """Whether the background, or a bright drop, is at the top of the sensor's scale."""
-        sample = frame[::6, ::6][self.backdrop.pixels[::6, ::6] > 0]
+        sample = frame[::8, ::8][self.backdrop.pixels[::8, ::8] > 0]
         top = int(sample.max(initial=0))
         # Sensors fill 8 to 16 bits, from either end of the word.
         if top < 65472 and (top < 255 or (top + 1) & top):
@@ -71,17 +70,3 @@ class Sight:
         return bool(
             np.mean(sample == top) > (max(0.15 * covered, 3 / len(sample)) if self.bright else _CLIPPED_SHARE)
         )
-
-    def cells(self) -> Array:
-        """A sample of the background, as shares of its typical level. Masked cells are 0."""
-        cells = np.maximum(self.backdrop.levels[4::8, 4::8], 0) / np.float32(max(self.level, 1))
-        return cv2.medianBlur(cells, 3)
-
-    def is_fouled(self, first_cells: Array) -> bool:
-        """Whether the background has blotches that a clean window would not, or that it had not at first."""
-        cells = self.cells()
-        clean = np.maximum(background.envelope(cells), first_cells)
-        lit = (self.backdrop.levels[4::8, 4::8] >= 0) & (clean > 0.5)
-        depth = self.learner.shadow.depth if self.learner.learned else 1
-        blotched = cells < (1 - 0.3 * depth) * clean
-        return bool(np.count_nonzero(blotched & lit) > _FOULED_SHARE * np.count_nonzero(lit))

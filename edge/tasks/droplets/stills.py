@@ -57,6 +57,7 @@ class StillFinder:
         picture = crop.of(whole)
         sight = Sight([picture], crop, self._known, self._latest.get(phase) if self._phases else None)
         boxes = detect_spots(self._detector, crop.of(frame)) if self._detector else None
+        sight.learner.convinced |= boxes is not None
         for _ in range(MOST_RELEARNINGS):
             if boxes is None:
                 survey = self._surveyor.survey([picture], [sight])

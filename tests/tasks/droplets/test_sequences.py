@@ -67,7 +67,10 @@ def test_a_slow_camera_gives_no_speeds_and_no_flux(measure):
     assert outcome.measurement.flux is None and outcome.measurement.valid
 
 
-@pytest.mark.parametrize("optics", [*UNSEEN_OPTICS.values(), Optics(read_noise=0.06, level=0.5)])
+NOISY = [Optics(read_noise=0.06, level=0.5), Optics(jpeg_quality=60, dirt_specks=60, flicker=0.04)]
+
+
+@pytest.mark.parametrize("optics", [*UNSEEN_OPTICS.values(), *NOISY])
 def test_noise_alone_gives_no_drops(measure, optics):
     outcome = measure(film(64, spray=Spray(drops_in_view=0), optics=optics))
     assert not len(outcome.rows["frame"])
@@ -105,11 +108,17 @@ def test_a_lost_view_is_invalid_and_measuring_then_resumes(clip, measure, spoil)
     assert counts[86:].sum() == pytest.approx(usual[86:].sum(), rel=0.02)
 
 
+def test_a_splash_that_stays_is_a_fouled_window(clip, measure):
+    frames = [cv2.rectangle(frame.copy(), (0, 0), (290, 511), 30, -1) for frame in clip[40:]]
+    assert "fouled_window" in measure(clip[:40] + frames).measurement.reasons
+
+
 def test_a_lasting_change_of_light_is_learned_anew(clip, measure):
     slope = np.linspace(0.3, 1.2, 640)
     outcome = measure(
         [(frame * slope).astype(np.uint8) if n >= 40 else frame for n, frame in enumerate(clip)]
     )
+    assert "fouled_window" not in outcome.measurement.reasons
     assert rows_a_frame(outcome, 160)[96:].sum() == pytest.approx(
         rows_a_frame(measure(clip), 160)[96:].sum(), rel=0.03
     )

@@ -96,9 +96,17 @@ def test_streaks_are_called_smear_and_not_an_empty_view():
     assert "motion_smear" in reasons and "no_spray" not in reasons
 
 
-def test_a_fouled_window_gives_its_reason(measure):
+@pytest.mark.parametrize("misfocus_px", [6, 15, 35])
+def test_a_lens_focused_beside_the_spray_is_never_valid(misfocus_px):
+    spray = replace(SPRAY, misfocus_px=misfocus_px, depth_blur_px=5)
+    assert "lost_focus" in run_scene(replace(SCENE, spray=spray), 400)[0].measurement.reasons
+
+
+@pytest.mark.parametrize("clean_frames", [0, 64])
+def test_a_fouled_window_gives_its_reason(measure, clean_frames):
     film = np.ones((512, 512))
     for centre in ((100, 120), (300, 380), (400, 150)):
         cv2.circle(film, centre, 45, 0.4, -1)
-    frames = [(frame * film).astype(np.uint8) for frame in SimulatedRecording(SCENE, 40).frames()]
+    frames = list(SimulatedRecording(SCENE, 40 + 9 * clean_frames).frames())
+    frames[clean_frames:] = [(frame * film).astype(np.uint8) for frame in frames[clean_frames:]]
     assert "fouled_window" in measure(frames).measurement.reasons

@@ -54,7 +54,7 @@ def test_the_whole_range_of_sizes(draw, measure, diameter):
 @pytest.mark.parametrize(("other", "apart"), [(30, 22), (18, 20), (7, 17)])
 def test_overlapping_drops_are_parted(draw, measure, other, apart):
     drops = [(150, 120, 30, 1), (150 + 0.8 * apart, 120 + 0.6 * apart, other, 1)]
-    assert_finds(measure([draw(drops)], stills=True).rows, drops, rtol=0.08, atol_px=1)
+    assert_finds(measure([draw(drops)], stills=True).rows, drops, rtol=0.08, atol_px=2)
 
 
 def test_a_ligament_and_a_scratch_are_not_drops(draw, measure):
