@@ -236,7 +236,7 @@ def without_buried(const float[:, ::1] drops):
     result = np.ones(count + 1, np.uint8)
     cdef unsigned char[::1] keep = result
     cdef const Sighting *rows = <const Sighting *>&drops[0, 0]
-    cdef float core, reach
+    cdef float core, apart2
     with nogil:
         for large in range(count):
             if rows[large].frame != rows[first].frame:
@@ -247,8 +247,8 @@ def without_buried(const float[:, ::1] drops):
             for other in range(first, count):
                 if rows[other].frame != rows[large].frame:
                     break
-                reach = core - rows[other].diameter / 4
-                if (rows[other].diameter < 0.85 * rows[large].diameter and reach > 0
-                        and (rows[other].x - rows[large].x) ** 2 + (rows[other].y - rows[large].y) ** 2 < reach ** 2):
+                apart2 = (rows[other].x - rows[large].x) ** 2 + (rows[other].y - rows[large].y) ** 2
+                if (apart2 < core * core and rows[other].diameter < 0.85 * rows[large].diameter
+                        and sqrtf(apart2) + rows[other].diameter / 4 < core):
                     keep[other] = 0
-    return np.compress(result[:count], drops, axis=0)
+    return np.asarray(drops).compress(result[:count].view(bool), axis=0)

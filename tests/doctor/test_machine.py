@@ -39,7 +39,9 @@ def test_no_gpu_is_a_fault_only_on_a_jetson(root, monkeypatch, has_tensorrt):
 def test_the_shipped_model_is_run_on_the_gpu_too(tmp_path):
     script = "from edge.doctor.machine import check_machine\nfor each in check_machine(): print(*each[:3])"
     stand_in = {"PYTHONPATH": str(STAND_IN), "STAND_IN_TENSORRT": "10.3.0", "EDGE_CACHE_DIR": str(tmp_path)}
-    output = subprocess.check_output([sys.executable, "-c", script], env=os.environ | stand_in, text=True)
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], env=os.environ | stand_in, text=True, cwd=tmp_path
+    )
     assert "with TensorRT 10.3.0" in output
     assert "ok model on the GPU" in output
     assert list(tmp_path.glob("*.engine"))
