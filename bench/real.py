@@ -51,10 +51,11 @@ def labelled(folder: Path, most: int | None = None) -> dict[str, Any]:
         picture = grey(read_picture(folder / entry["filename"]))
         rows = run_still(picture).rows
         counts.append((len(rows["x_px"]), int(rows["in_focus"].sum())))
-        # The margins are white; no drop's centre is.
-        on_margins += int(
-            (picture[rows["y_px"].round().astype(int), rows["x_px"].round().astype(int)] >= 250).sum()
+        white_columns, white_rows = (np.median(picture, axis=axis) >= 250 for axis in (0, 1))
+        on_margin = (
+            white_columns[rows["x_px"].round().astype(int)] | white_rows[rows["y_px"].round().astype(int)]
         )
+        on_margins += int(on_margin.sum())
         for x, y, diameter in _outlines(entry["regions"]):
             outlined += 1
             distance = np.hypot(rows["x_px"] - x, rows["y_px"] - y)
