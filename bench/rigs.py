@@ -1,4 +1,4 @@
-"""Optics for the accuracy figures. None was trained on, and two of the apertures never were."""
+"""Optics for the accuracy figures. The network has seen neither of their apertures."""
 
 from edge.sources.scenes import Optics
 

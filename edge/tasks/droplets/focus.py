@@ -21,9 +21,13 @@ CLEARANCES_PX = np.ceil(0.55 * CLASS_EDGES_PX[1:] + 1.5).astype(int)
 
 # Depths are relative to that of drops of about 12 px.
 _REFERENCE_CLASS = 8
-# Blur is measured in cells that grow with the drop, so classes much larger have little say on a small limit.
+# Blur is read worst near a drop's own limit and far below it, so the classes between have most say.
 _STEPS_UP = np.arange(CLASSES) - np.arange(CLASSES - 1)[:, None]
-_SAY = np.select([_STEPS_UP < 1, _STEPS_UP <= 6], [0, 1], 0.02)
+_SAY = np.select([_STEPS_UP < 1, _STEPS_UP <= 2, _STEPS_UP <= 8], [0, 0.3, 1], 0.02)
+# The ratio of successive depths in an endless, even spray.
+_EVEN = 2 ** (-1 / CLASSES_PER_OCTAVE)
+# The first steps show whether there are truly sharp drops, and so whether the focal plane is in the spray.
+_SHARP_STEPS, _SHARP_RATIO = 3, 0.55
 _PRIOR_DROPS = 10
 _COLLAPSED = 0.45
 
@@ -52,7 +56,13 @@ def seen_depths(counts: Array) -> tuple[Array, Array]:
     for step in steps:
         # Where drops are few, the trend of the smaller classes carries on.
         ratios[..., step] = (inner[..., step] + _PRIOR_DROPS * expected) / (outer[..., step] + _PRIOR_DROPS)
-        expected = np.maximum(ratios[..., step], 2 ** (-1 / CLASSES_PER_OCTAVE))
+        # Around a focal plane in the spray, depth grows no faster than the limit. A little more than that
+        # is an odd aperture misleading the network, and would compound from class to class.
+        if step >= _SHARP_STEPS:
+            in_spray = ratios[..., :_SHARP_STEPS].prod(axis=-1) > _SHARP_RATIO
+            misread = in_spray & (ratios[..., step] > 0.85 * _EVEN) & (ratios[..., step] < _EVEN)
+            ratios[..., step] = np.where(misread, _EVEN, ratios[..., step])
+        expected = np.maximum(ratios[..., step], _EVEN)
     downward = ratios[..., ::-1]
     depths = np.maximum(downward, _COLLAPSED).cumprod(axis=-1)[..., ::-1]
     measurable = np.minimum.accumulate(downward, axis=-1)[..., ::-1] > _COLLAPSED

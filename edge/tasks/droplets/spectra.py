@@ -17,8 +17,8 @@ FEWEST_DROPLETS = 500
 _LEAST_TRACKED_SHARE = 0.6
 # Student's t at 95%, with GROUPS - 1 degrees of freedom.
 _T_95 = 2.13
-# The 95% bound on the bias of the sizing itself, over simulated optics.
-SIZE_MARGIN = 0.012
+# The 95% bound on the bias of the sizing and the depth correction, over simulated optics.
+SIZE_MARGIN = 0.015
 
 
 @dataclass(frozen=True)
