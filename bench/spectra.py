@@ -107,7 +107,7 @@ def _covers(scene: Scene, frames: int) -> list[bool]:
 
 def run(options: Options) -> dict[str, Any]:
     sprays = dict(list(_sprays(options).items())[: 1 if options.quick else None])
-    scenes = [_filmed(spray, seed) for seed, spray in enumerate(sprays.values(), 6000)]
+    scenes = [_filmed(spray, seed) for seed, spray in enumerate(sprays.values(), 7200)]
     depths = list(_DEPTHS.values())
     small = [
         _filmed(
@@ -116,7 +116,7 @@ def run(options: Options) -> dict[str, Any]:
             width=512,
             height=512,
         )
-        for seed in range(9000, 9002 if options.quick else 9180)
+        for seed in range(18000, 18002 if options.quick else 18180)
     ]
     with ThreadPoolExecutor(2) as pool:
         trial_frames, droplets = (16, 200) if options.quick else (100, _DROPLETS)

@@ -11,13 +11,18 @@ from edge.tasks.droplets.spectra import Scales
 
 # A track slower than this, in pixels a frame, is something stuck to the window.
 _STUCK_PX = 0.15
+# Drops in focus score above this all but always. Less is often a piece of a larger drop's blur.
+_LEAST_SIZED_SCORE = 0.95
 
 
 class RowMaker:
     """Holds rows back for as long as the tracker holds their frames."""
 
-    def __init__(self, tracker: Tracker | None, scales: Scales, calibration: Calibration | None) -> None:
-        self.tracker = tracker
+    def __init__(
+        self, tracker: Tracker | None, scales: Scales, calibration: Calibration | None, boxes: bool = False
+    ) -> None:
+        """With `boxes`, scores are a whole-frame detector's, and say nothing of the sizing."""
+        self.tracker, self._least_sized_score = tracker, 0 if boxes else _LEAST_SIZED_SCORE
         self._lens = calibration if calibration and calibration.lens else None
         self._um_per_px = np.float32(scales.um_per_px or np.nan)
         self._m_s_per_px = self._um_per_px * np.float32(1e-6 / (scales.step_s or np.nan))
@@ -87,6 +92,7 @@ class RowMaker:
             drops[:, Column.X], drops[:, Column.Y], scale = self._lens.undistort(rows["x_px"], rows["y_px"])
             true_px = (true_px * scale).astype(np.float32)
         in_focus = rows["blur_px"] <= focus.BLUR_LIMITS_PX[focus.size_class(true_px)]
+        in_focus &= rows["score"] >= self._least_sized_score
         accepted = (
             in_focus & (per_area > 0) & (true_px >= focus.SMALLEST_PX) & (true_px < focus.CLASS_EDGES_PX[-1])
         )

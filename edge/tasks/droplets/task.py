@@ -54,7 +54,7 @@ class DropletTask:
         self.surveyor = Surveyor(engine, min_score, threads)
         tracked = bool(settings.pairs) or not footage.stills
         self._tracker = Tracker(footage.width, footage.height, bool(settings.pairs)) if tracked else None
-        self._rows = RowMaker(self._tracker, self._scales, calibration)
+        self._rows = RowMaker(self._tracker, self._scales, calibration, boxes=bool(self._detector))
         self._tallier = Tallier(None if settings.pairs else (footage.width * footage.height) ** 0.5)
         phases = 2 if settings.pairs else 1 if self._detector and tracked else 0
         self._finder: SequenceFinder | StillFinder = StillFinder(
