@@ -115,7 +115,8 @@ class _Sprayer:
                 seen = list(map(case.spoil, frames) if case.spoil else frames)
                 self._window.add(self._task.push(make_batch(seen, first, first * 10**9 // fps, fps)))
             self.now_s += 1
-            histogram = self._window.close_period()
+            period = self._window.close_period()
+            histogram = period and self._window.histogram(period)
             assert histogram
             self.latest = histogram.fields
             for alarm in self.monitor.observe(self.latest, self.now_s):

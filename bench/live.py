@@ -94,11 +94,11 @@ def _subscribe(client: Client, daemon: "subprocess.Popen[str]", status: Fields) 
 def _sample_while_running(
     daemon: "subprocess.Popen[str]", status: Fields, http: str, clip: Path
 ) -> dict[str, Any]:
-    """Scrapes the metrics each second, as a monitor would, and notes the peak of memory."""
+    """Scrapes the metrics every 5 s, as a keen monitor would, and notes the peak of memory."""
     opener = build_opener(ProxyHandler({}))
     metrics, with_clip_mb, without_clip_mb = "", 0.0, 0.0
     while daemon.poll() is None:
-        time.sleep(1 if metrics else 0.2)
+        time.sleep(5 if metrics else 0.2)
         if not (status.get("frames_processed") and (pid := status["pid"])):
             continue
         with contextlib.suppress(OSError):

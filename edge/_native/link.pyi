@@ -12,7 +12,7 @@ class Tracker:
     def link(
         self, numbers: Array, sightings: Array, accepted: Array, last: bool
     ) -> tuple[int, Array, Array, Array]:
-        """Take in frames, and give out all but the newest three, or all of them if these are the `last`.
+        """Take in frames, and give out all but the newest two, or all of them if these are the `last`.
 
         Returns how many frames are given out, and for their sightings, in the order taken: the track
         (-1 unknown), the velocity in pixels a frame (NaN unknown) and the flags.

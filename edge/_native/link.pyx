@@ -17,7 +17,7 @@ from edge._native.sighting cimport Sighting
 import numpy as np
 
 cdef enum:
-    SLOTS = 4
+    SLOTS = 3
     MAX_OFFERS = 32768
     # Bounds the time that a crowded frame can take.
     MAX_TRIES = 150000

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 
+from edge.service import cores
 from edge.service.link import Inbox, Job
 
 # The working folder is left off the path: it may hold a checkout that would hide the installed package.
@@ -35,6 +36,7 @@ class Child:
                 # Idle BLAS threads spin on the cores that the pipelines need.
                 env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
             )
+        cores.use_any(self.process.pid)
         self.inbox = Inbox(ours)
         self.fd = ours.fileno()
 

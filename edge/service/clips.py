@@ -12,7 +12,7 @@ import numpy as np
 
 from edge.config import ClipsConfig
 from edge.frames import Batch, Footage, Frame
-from edge.service import link
+from edge.service import cores, link
 
 _NAME = re.compile(r"alarm-(\d{6,})-\w+\.(mraw|cih)")
 _HEADER_BYTES = 1024
@@ -68,6 +68,7 @@ class ClipSaver:
             self._writer.join(_CLOSE_PATIENCE_S)
 
     def _save(self, alarm: str, ring: list[_Numbered], footage: Footage) -> None:
+        cores.use_any()
         folder, frames = self._config.folder, _longest_run(ring, self._step)
         written: list[Path] = []
         try:

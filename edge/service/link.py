@@ -33,6 +33,8 @@ class Job:
     is_proven: bool = False
     # Only find out whether it could start.
     is_trial: bool = False
+    # How many pipelines came before this one.
+    place: int = 0
 
 
 @dataclass(frozen=True)

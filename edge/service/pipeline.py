@@ -45,6 +45,7 @@ class Pipeline:
     def __init__(self, name: str, config: PipelineConfig, publisher: Publisher, latencies: Latencies) -> None:
         self.name = name
         self.pid: int | None = None
+        self.place = 0
         self.published_state: str | None = None
         self.frames_processed = self.frames_dropped = self.restarts = self.errors = self.camera_reopens = 0
         self.alarms = AlarmMonitor(config.alarms, time.monotonic())
@@ -99,6 +100,7 @@ class Pipeline:
             self._latest_frame,
             self.ready.camera_fps if self.ready else None,
             self.is_proven,
+            place=self.place,
         )
 
     def take_requests(self) -> list[str]:

@@ -1,6 +1,7 @@
 """A recording's frames by number, round and round if it is looped."""
 
 import math
+import mmap
 import os
 import queue
 import threading
@@ -49,6 +50,10 @@ class Reel:
         )
         self.first_frames = start[:PRIME_FRAMES]
         self._held = start if hold and len(start) <= most_held and not self.error else None
+        if mapped and self._held:
+            # Touch every page now, or the first lap would wait for the disk.
+            for frame in self._held:
+                frame.flat[:: mmap.PAGESIZE // frame.itemsize].max()
         self._stream = self._laps(chain(iter(start), frames))
         self._closed = threading.Event()
         # Mapping a frame costs less than handing it from one thread to another.

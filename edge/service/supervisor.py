@@ -16,6 +16,7 @@ import zmq
 
 from edge.config import Config, PipelineConfig
 from edge.errors import EdgeError
+from edge.service import cores
 from edge.service.keeper import Keeper
 from edge.service.notify import Notifier
 from edge.service.outlets import Outlets
@@ -39,6 +40,7 @@ def run_daemon(configure: Callable[[], Config]) -> int:
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(_signals())
         config = configure()
+        cores.use_supervisors()
         supervisor = Supervisor(config, configure, Outlets(config, stack), signals)
         stack.callback(supervisor.close)
         # Neither a scrape on its thread nor a full collection may hold up a message for long.
@@ -114,6 +116,7 @@ class Supervisor:
 
     def _add(self, name: str, config: PipelineConfig) -> None:
         pipeline = Pipeline(name, config, self._outlets.publisher, self._outlets.latencies)
+        pipeline.place = len(self._keepers)
         self._keepers[name] = Keeper(pipeline, self._config.duration)
 
     def _list_pipelines(self) -> None:

@@ -33,10 +33,11 @@ class Sizer(Protocol):
 
 
 @dataclass(frozen=True)
-class _Period:
+class Period:
     tally: Any
     frames: int
     droplets: int
+    shadow_px2: float
     t_first_ns: int
     t_end_ns: int
 
@@ -53,7 +54,7 @@ class SprayWindow:
         """`recording` names one in a watched folder, which is read faster or slower than it was filmed."""
         self._task, self._footage, self._config = task, footage, config
         self._boundaries, self._recording = boundaries, recording
-        self._periods: deque[_Period] = deque()
+        self._periods: deque[Period] = deque()
         self._t_first_ns: int | None = None
         self._t_last_ns = 0
         self._shadow_px2 = 0.0
@@ -67,15 +68,23 @@ class SprayWindow:
         diameter_px = detections.columns["diameter_px"]
         self._shadow_px2 += math.pi / 4 * float(np.dot(diameter_px, diameter_px))
 
-    def close_period(self) -> Histogram | None:
-        """The histogram of the window that ends here; None when no frame has come since the last."""
+    def close_period(self) -> Period | None:
+        """None when no frame has come since the last."""
         if self._t_first_ns is None:
             return None
         tally, fps = self._task.take_tally(), self._footage.fps
         t_end_ns = self._t_last_ns + round(1e9 / fps if fps else 0)
         if self._recording and fps:
             t_end_ns = self._t_first_ns + round(tally.frames * 1e9 / fps)
-        period = _Period(tally, int(tally.frames), int(tally.droplets), self._t_first_ns, t_end_ns)
+        period = Period(
+            tally, int(tally.frames), int(tally.droplets), self._shadow_px2, self._t_first_ns, t_end_ns
+        )
+        self._t_first_ns, self._shadow_px2 = None, 0.0
+        return period
+
+    def histogram(self, period: Period) -> Histogram:
+        """Of the window that ends with this period. Periods come in order, but may come on another thread."""
+        t_end_ns, fps = period.t_end_ns, self._footage.fps
         periods = self._slide(period)
         window = reduce(operator.add, (each.tally for each in periods))
         t_first_ns = periods[0].t_first_ns
@@ -91,13 +100,12 @@ class SprayWindow:
                 "seconds": (t_end_ns - period.t_first_ns) / 1e9,
                 "frames": period.frames,
                 "droplets": period.droplets,
-                "shadow_px2": self._shadow_px2,
+                "shadow_px2": period.shadow_px2,
             },
         }
-        self._t_first_ns, self._shadow_px2 = None, 0.0
         return Histogram(t_first_ns, fields)
 
-    def _slide(self, newest: _Period) -> deque[_Period]:
+    def _slide(self, newest: Period) -> deque[Period]:
         """The periods of the window that ends with this one."""
         config, kept = self._config, deque([newest])
         frames, droplets, stopped = newest.frames, newest.droplets, False

@@ -61,7 +61,7 @@ class Nozzle:
             columns = {"diameter_px": self.tally.diameter_um / self.um_per_px}
             self.window.add(Detections(numbers, numbers * 10**9 // FPS, columns))
             self.now_s += 1
-            self.histogram = self.window.close_period().fields
+            self.histogram = self.window.histogram(self.window.close_period()).fields
             changes += [(a["alarm"], a["active"]) for a in self.monitor.observe(self.histogram, self.now_s)]
         return changes
 
@@ -95,7 +95,7 @@ def test_a_last_few_frames_without_a_new_drop_do_not_empty_the_window():
     nozzle.spray(2)
     nozzle.tally, numbers = Drops(2, np.empty(0)), 2 * FPS + np.arange(2)
     nozzle.window.add(Detections(numbers, numbers * 10**9 // FPS, {"diameter_px": np.empty(0)}))
-    assert nozzle.window.close_period().fields["valid"]
+    assert nozzle.window.histogram(nozzle.window.close_period()).fields["valid"]
 
 
 LIMITS = {"size_class": ("coarse", "very coarse"), "max_v100_pct": 3, "baseline_dv50_um": 400}

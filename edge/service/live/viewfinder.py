@@ -9,7 +9,7 @@ import numpy as np
 
 from edge.frames import Array, Batch, Detections, Frame
 from edge.offline.display import white_level
-from edge.service import link
+from edge.service import cores, link
 from edge.service.live.focus import focus_score
 
 _LONGEST_SIDE_PX = 800
@@ -22,7 +22,7 @@ class Viewfinder:
         self._reporter = reporter
         # The frame whose detections are awaited: a tracker holds them back for a few frames.
         self._chosen: tuple[int, Frame] | None = None
-        self._painter = ThreadPoolExecutor(1, "viewfinder")
+        self._painter = ThreadPoolExecutor(1, "viewfinder", cores.use_any)
         self._is_painting = False
 
     def offer(self, batch: Batch, detections: Detections) -> None:

@@ -11,7 +11,7 @@ from typing import cast
 
 from edge.calibration import load_calibration
 from edge.frames import Footage
-from edge.service import link
+from edge.service import cores, link
 from edge.service.capture import Capture, make_batch
 from edge.service.clips import ClipSaver
 from edge.service.live.viewfinder import Viewfinder
@@ -28,6 +28,8 @@ from edge.tasks.factory import create_task
 _DROPLET_BURST = 8
 # Keeps the track numbers of a new process clear of those already published.
 _TRACKS_A_PROCESS = 10**12
+# The second one helps a pipeline that has fallen behind to catch up.
+THREADS = 2
 
 
 class Station:
@@ -57,7 +59,7 @@ class Station:
     @contextmanager
     def primed(self, recording: Recording, loop: bool, may_hold: bool) -> Iterator[tuple[Reel, Task]]:
         with (
-            closing(create_task(self.settings, recording.footage)) as task,
+            closing(create_task(self.settings, recording.footage, THREADS)) as task,
             closing(Reel(recording, loop, self.step, may_hold)) as reel,
         ):
             task.prime(make_batch(reel.first_frames, 0, time.monotonic_ns(), recording.footage.fps))
@@ -80,7 +82,10 @@ class Station:
         self._capture = capture
         if self.interrupted:
             capture.stop()
-        loop.run(capture, math.inf if recording else self.config.histogram.period_s)
+        if recording:
+            loop.run(capture)
+        else:
+            loop.run(capture, self.config.histogram.period_s, cores.own_core(self.job.place, footage.fps))
         return loop
 
     def get_ready(self) -> int:

@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 MOST_RELEARNINGS = 8
 # Patches enough to keep the network busy, and few enough to stay in the cache.
 _FRAMES_A_SURVEY = 16
+_FEWEST_SHARED = 6
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,13 @@ class Surveyor:
 
     def survey_all(self, frames: Sequence[Frame], sights: Sequence[Sight]) -> list[Survey]:
         """Surveys of consecutive frames. The last are short, so that the threads finish together."""
+        # A live batch is only worth sharing out once the pipeline has fallen behind.
+        shares = self._threads if len(frames) >= _FEWEST_SHARED else 1
+        longest = min(-(-len(frames) // shares), _FRAMES_A_SURVEY)
         parts, start = [], 0
         while (left := len(frames) - start) > 0:
-            length = (
-                min(max(left // (2 * self._threads - 1), 4), _FRAMES_A_SURVEY) if start else _FRAMES_A_SURVEY
-            )
+            tapered = min(max(left // (2 * self._threads - 1), 4), longest)
+            length = tapered if start and longest == _FRAMES_A_SURVEY else longest
             parts.append(slice(start, start := start + length))
         return list(self.map(self.survey, [frames[part] for part in parts], [sights[part] for part in parts]))
 

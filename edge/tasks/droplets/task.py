@@ -29,6 +29,8 @@ from edge.tasks.droplets.tally import Tallier, Tally
 _NO_FRAMES = Batch([], np.empty(0, np.int64), np.empty(0, np.int64))
 # Double frames have only votes to learn the flow from, and those sharpen with each round.
 _PAIR_REHEARSALS = 4
+# Overlapping holds results back by a batch, so it is kept for batches larger than any live one.
+_FEWEST_OVERLAPPED = 32
 # A camera that started in a flash or a splash is tried for a still background again, this often.
 _FRAMES_BETWEEN_TRIES, _FRAMES_A_TRY = 64, 12
 
@@ -95,7 +97,7 @@ class DropletTask:
             self._gather_for_try(batch)
         self._frames_to_next_try -= len(batch)
         found = self._finder.find(batch) if len(batch) else NOTHING
-        if not self.surveyor.pool:
+        if not self.surveyor.pool or (len(batch) < _FEWEST_OVERLAPPED and not self._linking):
             return self._link(batch, found)
         # Linking this batch overlaps with finding the next.
         linked = self._linking.result() if self._linking else self._link(_NO_FRAMES, NOTHING)
