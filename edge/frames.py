@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +47,14 @@ class Batch:
         return len(self.numbers)
 
 
+class Message(NamedTuple):
+    """A task's own topic: plain values for the wire, and the monotonic time of its oldest frame."""
+
+    topic: str
+    t_capture_ns: int
+    fields: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class Detections:
     """The rows of some finished frames, sorted by frame. Frames without rows are still in `numbers`.
@@ -59,6 +67,7 @@ class Detections:
     t_ns: NDArray[np.int64]
     columns: dict[str, Array]
     details: dict[str, Array] = field(default_factory=dict)
+    messages: tuple[Message, ...] = ()
 
 
 def join_detections(parts: Sequence[Detections]) -> Detections:
@@ -70,4 +79,5 @@ def join_detections(parts: Sequence[Detections]) -> Detections:
         np.concatenate([part.t_ns for part in parts]),
         join([part.columns for part in parts]),
         join([part.details for part in parts]),
+        tuple(message for part in parts for message in part.messages),
     )

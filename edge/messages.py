@@ -6,7 +6,7 @@ from typing import Any
 import msgpack
 
 VERSION = 1
-TOPICS = ("detections", "histogram", "status", "alarm")
+TOPICS = ("detections", "histogram", "status", "alarm", "targets", "card", "wetting")
 DEFAULT_PUBLISH = "tcp://127.0.0.1:5556"
 DEFAULT_HTTP = "127.0.0.1:9108"
 

@@ -5,9 +5,21 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from edge.errors import InputError
+
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Pixel = Annotated[int, Field(ge=0)]
 Length = Annotated[int, Field(ge=16)]
+
+_DETECTOR_SETTINGS = {"roi", "mask", "layout", "min_score", "tiled"}
+_COMMON_SETTINGS = {"task", "fps", "model", "backend", "precision"}
+# What each task reads besides the common ones. Any other is refused, rather than silently ignored.
+TASK_SETTINGS = {
+    "droplets": {*_DETECTOR_SETTINGS, "um_per_px", "calibration", "pairs", "gamma", "polarity"},
+    "plants": {*_DETECTOR_SETTINGS, "calibration"},
+    "cards": {"roi", "um_per_px", "dpi", "card_mm", "spread"},
+    "wetting": {"roi", "um_per_px", "calibration"},
+}
 
 
 class StrictModel(BaseModel):
@@ -15,7 +27,7 @@ class StrictModel(BaseModel):
 
 
 class TaskSettings(StrictModel):
-    task: Literal["droplets", "plants"] = "droplets"
+    task: Literal["droplets", "plants", "cards", "wetting"] = "droplets"
     um_per_px: Positive | None = None
     fps: Positive | None = None
     # Microseconds between the halves of a double-frame picture.
@@ -34,3 +46,14 @@ class TaskSettings(StrictModel):
     tiled: bool = False
     backend: Literal["auto", "tensorrt", "onnxruntime"] = "auto"
     precision: Literal["fp32", "fp16", "int8"] = "fp32"
+    dpi: Positive | None = None
+    # The sides of a card, in either order.
+    card_mm: tuple[Positive, Positive] | None = None
+    spread: Literal["depositscan", "accupatt", "usda", "none"] = "depositscan"
+
+    def check_they_apply(self) -> None:
+        applying = _COMMON_SETTINGS | TASK_SETTINGS[self.task]
+        for name, field in TaskSettings.model_fields.items():
+            if name not in applying and getattr(self, name) != field.default:
+                option = f"--{name.replace('_', '-')}"
+                raise InputError(f"{option} does not apply to the {self.task} task; leave it out")

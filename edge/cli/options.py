@@ -29,6 +29,9 @@ _OPTIONS: dict[str, tuple[type, str | None, str]] = {
     "tiled": (bool, None, "Run a whole-frame detector over tiles, so that small objects stay visible."),
     "backend": (str, "auto|tensorrt|onnxruntime", "What runs the model."),
     "precision": (str, "fp32|fp16|int8", "The precision of a TensorRT plan."),
+    "dpi": (float, "N", "The resolution at which cards were scanned."),
+    "card_mm": (str, "76x26", "The size of a card, which gives a photo its scale."),
+    "spread": (str, "depositscan|accupatt|usda|none", "The equation from stain to droplet size."),
 }
 
 
@@ -45,6 +48,8 @@ def with_task_options(command: Callable[..., None]) -> Callable[..., None]:
         given = {name: value for name, value in shared.items() if value is not None}
         if "roi" in given:
             given["roi"] = given["roi"].replace(",", " ").split()
+        if "card_mm" in given:
+            given["card_mm"] = given["card_mm"].lower().replace("×", "x").split("x")
         command(**arguments, task_options=given)
 
     parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "task_options"]
@@ -76,4 +81,6 @@ def task_settings(given: Mapping[str, Any], base: "TaskSettings | None" = None) 
             raise InputError(
                 "--roi: give LEFT,TOP,WIDTH,HEIGHT in whole pixels, at least 16 wide and high"
             ) from None
+        if name == "card_mm":
+            raise InputError("--card-mm: give both sides in millimetres, such as 76x26") from None
         raise InputError(f"--{name.replace('_', '-')} {fault['input']}: {fault['msg']}") from None

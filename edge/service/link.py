@@ -11,6 +11,7 @@ from typing import NamedTuple, get_args
 import msgpack
 
 from edge.config import PipelineConfig
+from edge.frames import Message
 from edge.messages import Fields
 
 # The supervisor asks for this, or names an alarm to save a clip of.
@@ -128,7 +129,8 @@ class Ended(NamedTuple):
     interrupted: bool = False
 
 
-Report = Ready | CameraLost | Picture | Progress | Idle | Rows | Histogram | Opening | Closed | Notice | Ended
+Results = Rows | Histogram | Message | Picture
+Report = Results | Ready | CameraLost | Progress | Idle | Opening | Closed | Notice | Ended
 
 _KINDS = {kind.__name__: kind for kind in get_args(Report)}
 _READ_BYTES = 1 << 18

@@ -85,6 +85,7 @@ class MeasuringLoop:
     def _report(self, detections: Detections, stage_ns: dict[str, int]) -> None:
         start_ns = time.monotonic_ns()
         rows = pack_rows(detections, self._first_track)
-        self._reporter.send(*rows, Progress({**stage_ns, "pack": time.monotonic_ns() - start_ns}))
+        progress = Progress({**stage_ns, "pack": time.monotonic_ns() - start_ns})
+        self._reporter.send(*detections.messages, *rows, progress)
         if self._window:
             self._window.add(detections)

@@ -10,6 +10,7 @@ from pathlib import Path
 from edge.camera_settings import redact
 from edge.config import SIMULATOR, PipelineConfig
 from edge.errors import InputError
+from edge.frames import Message
 from edge.messages import Fields
 from edge.service import link
 from edge.service.alarms.monitor import AlarmMonitor
@@ -74,6 +75,7 @@ class Pipeline:
         # The latest of each, with the time at which it came.
         self._histogram: tuple[float, Fields] | None = None
         self.picture: tuple[float, link.Picture] | None = None
+        self.latest: dict[str, tuple[float, Fields]] = {}
         self._clock: link.FrameClock | None = None
         self._next_frame = 0
         self._latest_frame: tuple[int, int] | None = None
@@ -125,6 +127,9 @@ class Pipeline:
                 self._latencies.observe_stages(self.name, stage_ns)
             case link.Histogram(t_capture_ns, fields):
                 self._publish_histogram(t_capture_ns, fields)
+            case Message(topic, t_capture_ns, fields):
+                self.latest[topic] = (time.monotonic(), fields)
+                self._publisher.send(topic, self.name, self.origin, t_capture_ns, fields)
             case link.Ready():
                 self._become_ready(report)
             case link.CameraLost(fault):

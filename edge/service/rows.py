@@ -25,7 +25,7 @@ def pack_rows(detections: Detections, first_track: int = 0) -> list[Rows]:
     numbers, columns = detections.numbers, detections.columns
     if not len(numbers):
         return []
-    if first_track:
+    if first_track and "track" in columns:
         columns = columns | {
             "track": np.where(columns["track"] < 0, -1, columns["track"] + np.int64(first_track))
         }

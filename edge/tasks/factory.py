@@ -6,6 +6,7 @@ from edge.tasks.base import Task
 
 
 def create_task(settings: TaskSettings, footage: Footage, threads: int = 1) -> Task:
+    settings.check_they_apply()
     if settings.task == "plants":
         from edge.tasks.plants.task import PlantTask
 

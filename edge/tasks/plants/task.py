@@ -11,16 +11,9 @@ from edge.sources.pictures import read_picture
 from edge.tasks.detector.boxes import Boxes, join
 from edge.tasks.detector.detector import Detector
 
-DROPLET_SETTINGS = ("um_per_px", "pairs", "calibration", "gamma", "polarity")
-
 
 class PlantTask:
     def __init__(self, settings: TaskSettings, footage: Footage, threads: int = 1) -> None:
-        for name in DROPLET_SETTINGS:
-            if getattr(settings, name) != TaskSettings.model_fields[name].default:
-                raise InputError(
-                    f"--{name.replace('_', '-')} does not apply to the plants task; leave it out"
-                )
         if settings.model is None:
             raise InputError("the plants task ships no model yet: give --model FILE, a YOLO detector in ONNX")
         self._settings, self._footage = settings, footage
