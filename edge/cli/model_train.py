@@ -1,0 +1,33 @@
+"""`edge model train`: a subcommand for each kind of model."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from edge.cli.training_options import Out, Seed, Steps, Work, prepare_training
+
+app = typer.Typer(help="Train a model. Run it again to resume.", no_args_is_help=True, rich_markup_mode=None)
+
+Scenes = Annotated[int | None, typer.Option(min=10, help="Simulated rigs [default: as shipped].")]
+
+
+@app.command("droplets", help="Train the droplet patch network on simulated sprays.")
+@app.command("tone", help="Train the small network that detects gamma, on simulated sprays.")
+def perceptron(
+    context: typer.Context,
+    out: Out,
+    work: Work = None,
+    scenes: Scenes = None,
+    steps: Steps = None,
+    seed: Seed = 0,
+) -> None:
+    work = prepare_training(out, work, writes_card=False)
+    from edge.training import trainer
+    from edge.training.droplet_network import DROPLETS
+    from edge.training.tone_network import TONE
+
+    course = TONE if context.info_name == TONE.name else DROPLETS
+    course = replace(course, scenes=scenes or course.scenes, steps=steps or course.steps)
+    trainer.train(course, out, work, seed, typer.echo)
+    typer.echo(f"Wrote {out}")
