@@ -20,6 +20,7 @@ Network = TypeVar("Network", bound=nn.Module)
 Report = Callable[[str], None]
 
 LARGEST_GRADIENT = 10.0
+LEAST_HIDDEN_CHANNELS = 8
 # Shares of the run.
 WARM_UP, AVERAGED = 0.04, 0.06
 
@@ -34,6 +35,8 @@ class Schedule:
     checks: int = 20
     # Checks in a row without a better score that end the run. 0 never ends it.
     patience: int = 8
+    # Muon for the hidden layers' weights. It learns more from a step than AdamW, most of all from scratch.
+    muon: bool = False
 
 
 @dataclass
@@ -73,15 +76,15 @@ def fit(
     Call `torch.manual_seed` before making the network.
     """
     average, best = (copy.deepcopy(network).eval().requires_grad_(False) for _ in range(2))
-    optimiser = _optimiser(network, schedule)
-    parts: list[Any] = [network, average, best, optimiser]
+    optimisers = _optimisers(network, schedule)
+    parts: list[Any] = [network, average, best, *optimisers]
     progress = _resume(checkpoint, parts, report)
     followers, leaders = (_floats(module) for module in (average, network))
     steps_a_check = math.ceil(schedule.steps / schedule.checks)
     first_step, start_s, losses = progress.step, time.monotonic(), []
     network.train()
     while progress.step < schedule.steps and not 0 < schedule.patience <= progress.checks_since_best:
-        losses.append(_descend(network, batch_loss, optimiser, schedule, progress.step))
+        losses.append(_descend(network, batch_loss, optimisers, schedule, progress.step))
         progress.step += 1
         torch._foreach_lerp_(followers, leaders, 1 / (1 + AVERAGED * progress.step))
         if progress.step % steps_a_check and progress.step < schedule.steps:
@@ -107,13 +110,35 @@ def fit(
     return progress
 
 
-def _optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
-    trained = [value for value in network.parameters() if value.requires_grad]
-    groups = [
-        {"params": [value for value in trained if value.ndim > 1], "weight_decay": schedule.weight_decay},
-        {"params": [value for value in trained if value.ndim <= 1], "weight_decay": 0.0},
-    ]
-    return torch.optim.AdamW(groups, betas=(0.9, 0.99), foreach=True)
+def _optimisers(network: nn.Module, schedule: Schedule) -> list[torch.optim.Optimizer]:
+    hidden, decayed, free = [], [], []
+    for value in filter(lambda value: value.requires_grad, network.parameters()):
+        if value.ndim <= 1:
+            free.append(value)
+        elif schedule.muon and min(value.shape[:2]) >= LEAST_HIDDEN_CHANNELS:
+            hidden.append(value)
+        else:
+            decayed.append(value)
+    groups = [{"params": decayed, "weight_decay": schedule.weight_decay}, {"params": free, "weight_decay": 0}]
+    adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), foreach=True)
+    if not hidden:
+        return [adam]
+    # Muon takes only matrices, so it is given views of the kernels and of their gradients.
+    matrices = [_as_matrix(value.detach()) for value in hidden]
+    muon = torch.optim.Muon(matrices, weight_decay=schedule.weight_decay, adjust_lr_fn="match_rms_adamw")
+
+    def share_gradients(*_: object) -> None:
+        for matrix, value in zip(matrices, hidden, strict=True):
+            matrix.grad = None if value.grad is None else _as_matrix(value.grad)
+
+    muon.register_step_pre_hook(share_gradients)
+    return [adam, muon]
+
+
+def _as_matrix(kernel: Tensor) -> Tensor:
+    """A row for each output channel, whether the channels lie first or last in memory."""
+    columns = kernel[0].numel()
+    return kernel.as_strided((len(kernel), columns), (columns, 1))
 
 
 def _floats(network: nn.Module) -> list[Tensor]:
@@ -123,21 +148,22 @@ def _floats(network: nn.Module) -> list[Tensor]:
 def _descend(
     network: Network,
     batch_loss: Callable[[Network, np.random.Generator], Tensor],
-    optimiser: torch.optim.Optimizer,
+    optimisers: list[torch.optim.Optimizer],
     schedule: Schedule,
     step: int,
 ) -> float:
     rng = np.random.default_rng((schedule.seed, step))
     torch.default_generator.manual_seed(int(rng.integers(2**62)))
     share = min((step + 1) / (WARM_UP * schedule.steps), 1 - step / schedule.steps)
-    for group in optimiser.param_groups:
+    for group in (group for optimiser in optimisers for group in optimiser.param_groups):
         group["lr"] = schedule.learning_rate * share
-    optimiser.zero_grad()
+    network.zero_grad()
     loss = batch_loss(network, rng)
     loss.backward()
     if not nn.utils.clip_grad_norm_(network.parameters(), LARGEST_GRADIENT, foreach=True).isfinite():
         raise EdgeError(f"training diverged at step {step + 1}; try a lower learning rate or another seed")
-    optimiser.step()
+    for optimiser in optimisers:
+        optimiser.step()
     return loss.item()
 
 
