@@ -1,0 +1,101 @@
+"""The files of a data set's folder, found as labelling tools name them."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+
+from edge.errors import InputError
+from edge.sources.base import reading
+from edge.sources.files import list_folder
+from edge.sources.pictures import PICTURE_SUFFIXES
+
+SPLITS = {"train": "train", "val": "valid", "test": "test"}
+# train, Validation, val2017, obj_train_data and test_images; but not test3, which may be a trial's name.
+_SPLIT = re.compile(r"(?:obj_)?(train|val|test)(?:ing|id|idation)?(?:\d{4}|[_ -]?(?:data|set|images))?")
+_SKIPPED_FOLDERS = {"__MACOSX", "SegmentationClass", "SegmentationObject"}
+
+
+def split_named(*words: str) -> str | None:
+    """The split that the last such word stands for."""
+    matches = (_SPLIT.fullmatch(word.lower()) for word in reversed(words))
+    return next((SPLITS[match[1]] for match in matches if match), None)
+
+
+def parts_of(written: str) -> tuple[str, ...]:
+    """A path from any system, without its drive."""
+    path = PureWindowsPath(written.strip())
+    return path.parts[bool(path.anchor) :]
+
+
+def read_lines(path: Path) -> list[str]:
+    with reading(path, "text"):
+        return [line.strip() for line in path.read_text(encoding="utf-8-sig").split("\n")]
+
+
+def is_picture_name(path: Path) -> bool:
+    return path.suffix.lower() in PICTURE_SUFFIXES
+
+
+def files_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Follows links to folders, but not round a loop."""
+    if folder.resolve() in above:
+        return
+    for entry in list_folder(folder):
+        if not entry.is_dir():
+            yield entry
+        elif entry.name not in _SKIPPED_FOLDERS:
+            yield from files_under(entry, above | {folder.resolve()})
+
+
+class Tree:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.files = list(files_under(root))
+        self.pictures = list(filter(is_picture_name, self.files))
+        self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        for picture in self.pictures:
+            self._by_stem[picture.stem.casefold()].append(picture)
+        self._picture_splits = set(map(self.split_of, self.pictures))
+        self._passed_over: dict[str, list[str]] = defaultdict(list)
+
+    def with_suffix(self, *suffixes: str) -> list[Path]:
+        return [path for path in self.files if path.suffix.lower() in suffixes]
+
+    def split_of(self, path: Path) -> str | None:
+        """By the names of its folders, from the root's own."""
+        return split_named(self.root.name, *path.parent.parts[len(self.root.parts) :])
+
+    def picture(self, written: str, source: Path, split: str | None, any_suffix: bool = False) -> Path | None:
+        """The picture that `source` names, perhaps by a path on another machine."""
+        *folders, name = [part.casefold() for part in parts_of(written)] or [""]
+        found = self._by_stem.get(Path(name).stem, [])
+        found = [path for path in found if any_suffix or path.name.casefold() == name]
+        if split and split in self._picture_splits:
+            # A namesake in another split is another picture, unless it is named with its folder.
+            found = [
+                path
+                for path in found
+                if self.split_of(path) in (split, None) or self.split_of(path) == split_named(*folders)
+            ]
+
+        def likeness(path: Path) -> tuple[int, int, bool]:
+            own = [part.casefold() for part in path.parent.parts]
+            same_tail = len(os.path.commonprefix([own[::-1], folders[::-1]]))
+            same_head = len(os.path.commonprefix([path.parts, source.parts]))
+            return same_tail, same_head, path.name.casefold() == name
+
+        found.sort(key=likeness, reverse=True)
+        if len(found) > 1 and likeness(found[0]) == likeness(found[1]):
+            raise InputError(f"{source}: {written} may be {found[0]} or {found[1]}; remove or rename one")
+        return found[0] if found else None
+
+    def note(self, what: str, example: object) -> None:
+        self._passed_over[what].append(str(example))
+
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(
+            f"{what}: {first}" + (f" and {len(others):,} more" if others else "")
+            for what, (first, *others) in self._passed_over.items()
+        )
