@@ -15,7 +15,7 @@ from edge.errors import InputError
 if TYPE_CHECKING:
     from edge.offline.analysis import Progress
 
-UNBUILT_TASKS = ("cards", "wetting")
+TASKS = ("droplets", "plants", "cards", "wetting")
 
 
 def _condition(metavar: str, what: str) -> Any:
@@ -24,10 +24,10 @@ def _condition(metavar: str, what: str) -> Any:
 
 @with_task_options
 def analyze(
-    task: Annotated[str, typer.Argument(metavar="TASK", help="droplets or plants.")],
+    task: Annotated[str, typer.Argument(metavar="TASK", help="droplets, plants, cards or wetting.")],
     inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Recordings, pictures or folders.")
-    ],
+        list[Path] | None, typer.Argument(metavar="INPUT...", help="Recordings, pictures or folders.")
+    ] = None,
     *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
     video: Annotated[
@@ -42,31 +42,30 @@ def analyze(
     task_options: dict[str, Any],
 ) -> None:
     """Measure every frame of some files, and write tables, a summary and a report."""
-    if task in UNBUILT_TASKS:
-        raise InputError(f"the {task} task is not built yet; this version analyzes droplets and plants")
-    if task not in ("droplets", "plants"):
-        raise InputError(f"TASK {task}: it must be droplets or plants")
+    if task not in TASKS:
+        raise InputError(f"TASK {task}: it must be droplets, plants, cards or wetting")
     settings = task_settings({**task_options, "task": task})
 
     from edge import offline
     from edge.offline.analysis import batch_error
-    from edge.offline.report.words import describe_briefly
+    from edge.offline.tasks import study_of
 
     conditions = offline.Conditions(nozzle or (), pressure_bar or (), distance_mm or (), position_mm or ())
     # Unwind as for Ctrl-C, so that unfinished files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with _progress_bar() as progress:
         summary = offline.analyze(
-            inputs,
+            inputs or (),
             out,
             settings,
             conditions=conditions,
-            fan=fan,
             video=video,
             threads=threads,
             progress=progress,
+            # Each task's own options.
+            fan=fan,
         )
-    typer.echo("\n".join(describe_briefly(summary)))
+    typer.echo("\n".join(study_of(task).lines(summary)))
     typer.echo(f"Report: {typer.format_filename(out / 'report.html')}")
     for warning in summary["warnings"]:
         typer.echo(f"warning: {warning}", err=True)

@@ -1,29 +1,13 @@
 """The log's report: one self-contained page, in the style of `edge analyze`'s."""
 
-from dataclasses import dataclass
-
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from edge.history.summary import Spectra, Summary
 from edge.history.tables import utc
 from edge.offline.report import charts, words
-from edge.offline.report.page import KINDS
-from edge.offline.report.plot import Chart, Series, _linear_ticks
+from edge.offline.report.plot import Chart, LineChart, Series
+from edge.offline.report.words import KINDS
 from edge.size_classes import SIZE_CLASSES, Kind
-
-
-@dataclass(frozen=True)
-class TimeChart(Chart):
-    """The x axis is linear, from zero to `end`."""
-
-    end: float = 1.0
-
-    def __post_init__(self) -> None:
-        self.x_ticks.extend(_linear_ticks(self.end))
-        self.y_ticks.extend(_linear_ticks(max(max(series.y) for series in self.series)))
-
-    def left_of(self, x: float) -> float:
-        return round(self.LEFT + x / self.x_ticks[-1] * (self.RIGHT - self.LEFT), 1)
 
 
 def render_page(summaries: dict[tuple[str, str], Summary], errors: list[str], warnings: list[str]) -> str:
@@ -104,7 +88,7 @@ def _charts(summary: Summary) -> list[Chart | None]:
 
     def chart(title: str, y_title: str, series: list[Series]) -> Chart:
         note = "Each dot is a mean of valid windows. There are no dots where none was valid."
-        return TimeChart(title, f"Logged time, {unit}", y_title, series, note, end=summary.logged_s / unit_s)
+        return LineChart(title, f"Logged time, {unit}", y_title, series, note, end=summary.logged_s / unit_s)
 
     sizes = [
         chart(

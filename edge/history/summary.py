@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.frames import Array
 from edge.messages import Fields
-from edge.offline.report.page import KINDS
+from edge.offline.report.words import KINDS
 from edge.spectrum import BINS_PER_OCTAVE
 
 TRENDS = ("dv10_um", "dv50_um", "dv90_um", "v100_pct")

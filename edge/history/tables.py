@@ -9,7 +9,7 @@ import numpy as np
 
 from edge.frames import Array
 from edge.messages import Fields
-from edge.offline.report.page import KINDS
+from edge.offline.report.words import KINDS
 from edge.offline.table import Table, text_column
 
 _BATCH_ROWS = 4096

@@ -12,23 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from edge.calibration import load_calibration
 from edge.errors import EdgeError, InputError
 from edge.frames import Detections, Frame
 from edge.offline.conditions import Conditions
-from edge.offline.droplets import DropletResults
-from edge.offline.fan import summarise_fan
 from edge.offline.inputs import Input, open_inputs, printable
 from edge.offline.output import Output
-from edge.offline.plants import PlantResults
 from edge.offline.report import render_report
-from edge.offline.results import Results
 from edge.offline.runner import run_recording
+from edge.offline.study import Measured, Study
+from edge.offline.tasks import study_of
 from edge.settings import TaskSettings
 from edge.tasks.factory import create_task
 
 SUMMARY_VERSION = 1
-RESULTS: dict[str, type[Results]] = {"droplets": DropletResults, "plants": PlantResults}
 
 # Takes the recording's name, its frames done, and its frames in all where that is known.
 Progress = Callable[[str, int, int | None], None]
@@ -40,10 +36,10 @@ def analyze(
     settings: TaskSettings | None = None,
     *,
     conditions: Conditions | None = None,
-    fan: bool = False,
     video: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
+    **task_options: Any,
 ) -> dict[str, Any]:
     """Measures every frame of the inputs, writes the results to `out`, and returns summary.json's content.
 
@@ -51,34 +47,32 @@ def analyze(
     each, and `out` keeps what it had.
     """
     settings = settings or TaskSettings()
-    if fan and settings.task != "droplets":
-        raise InputError(f"--fan does not apply to the {settings.task} task; leave it out")
+    study = _open_study(settings, task_options)
     paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
-    boundaries = load_calibration(settings.calibration).class_boundaries if settings.calibration else None
+    named, paths = paths, study.inputs(paths)
     opened, errors = open_inputs(paths, settings.fps, conditions or Conditions())
+    opened = list(map(study.adapt, opened))
     if not opened:
         raise batch_error(errors or ["no input was given"])
-    read = [*paths, *(given.recording.path for given in opened)]
+    read = [*named, *paths, *(given.recording.path for given in opened)]
     read += filter(None, (settings.mask, settings.model, settings.calibration))
+    read += (value for value in study.options.values() if isinstance(value, Path))
     try:
         with Output(Path(out), read) as output:
-            for name in RESULTS[settings.task].TABLES:
+            for name in study.RESULTS.TABLES:
                 output.open_table(name)
             output.check("report.html")
             output.check("summary.json")
-            measure = partial(_measure, settings, output, video, threads, progress)
+            measure = partial(_measure, study, output, video, threads, progress)
             measured, failures = _measure_each(opened, output, measure)
             errors += failures
             if not measured:
                 raise batch_error(errors)
-            summary = _summarise(measured, settings, errors)
-            if fan:
-                positions = [results for results in measured if isinstance(results, DropletResults)]
-                summary["fan"] = summarise_fan(positions, not errors, boundaries)
+            summary = _summarise(measured, settings, errors, study.summarise(measured, not errors, output))
             # The summary takes its place last, so that a script may wait for it.
             report_path, summary_path = output.stage("report.html"), output.stage("summary.json")
             summary = _plain(summary | {"files": output.names})
-            report = render_report(summary, [results.shelves for results in measured], boundaries)
+            report = render_report(summary, study.sections(summary, measured), study.WORDING)
             report_path.write_text(report, encoding="utf-8")
             summary_path.write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")
             output.commit()
@@ -87,14 +81,24 @@ def analyze(
     return summary
 
 
+def _open_study(settings: TaskSettings, task_options: dict[str, Any]) -> Study:
+    settings.check_they_apply()
+    kind = study_of(settings.task)
+    given = {name: value for name, value in task_options.items() if value is not None and value is not False}
+    for name in given.keys() - kind.OPTIONS:
+        option = "--" + name.replace("_", "-")
+        raise InputError(f"{option} does not apply to the {settings.task} task; leave it out")
+    return kind(settings, given)
+
+
 def batch_error(errors: Iterable[InputError | str]) -> InputError:
     """Commands print it as one `error:` line for each."""
     return InputError("\nerror: ".join(map(str, errors)))
 
 
 def _measure_each(
-    opened: list[Input], output: Output, measure: Callable[[Input], Results]
-) -> tuple[list[Results], list[InputError]]:
+    opened: list[Input], output: Output, measure: Callable[[Input], Measured]
+) -> tuple[list[Measured], list[InputError]]:
     measured, failures = [], []
     for given in opened:
         try:
@@ -111,23 +115,24 @@ def _measure_each(
 
 
 def _measure(
-    settings: TaskSettings,
+    study: Study,
     output: Output,
     video: bool,
     threads: int | None,
     progress: Progress | None,
     given: Input,
-) -> Results:
-    recording = given.recording
-    results = RESULTS[settings.task](given, settings, output)
+) -> Measured:
+    recording, settings = given.recording, study.settings
+    results = study.RESULTS(given, settings, output)
     with ExitStack() as stack:
         task = create_task(settings, recording.footage, threads or len(os.sched_getaffinity(0)))
         stack.callback(task.close)
+        results.begin(task)
         sinks = [results.add]
         if video:
             from edge.offline.annotate import Annotator
 
-            sinks.append(stack.enter_context(closing(Annotator(given, output, results.mark))).add)
+            sinks.append(stack.enter_context(closing(Annotator(results))).add)
 
         def consume(detections: Detections, frames: dict[int, Frame]) -> None:
             for sink in sinks:
@@ -135,24 +140,29 @@ def _measure(
             if progress and frames:
                 progress(given.name, int(detections.numbers[-1]) + 1, recording.frame_count)
 
-        frame_count = run_recording(recording, task, results.BATCH_FRAMES, consume)
+        frame_count = run_recording(recording, task, results.BATCH_FRAMES, consume, results.PRIME_FRAMES)
         if settings.pairs and recording.errors:
             raise InputError(f"{recording.path}: a picture is unreadable, so the others cannot be paired")
         results.finish(task, frame_count)
-    return results
+    recording.errors += map(InputError, results.errors)
+    measured = Measured(recording.path, recording.footage, results.summary, results.kept, results.shelves)
+    study.complete(measured)
+    return measured
 
 
-def _summarise(measured: list[Results], settings: TaskSettings, errors: list[InputError]) -> dict[str, Any]:
+def _summarise(
+    measured: list[Measured], settings: TaskSettings, errors: list[InputError], own: dict[str, Any]
+) -> dict[str, Any]:
     recordings = [results.summary for results in measured]
     top = dict(recordings[0]) if len(recordings) == 1 else dict.fromkeys(recordings[0])
-    if settings.task == "plants":
-        top |= {key: sum(recording[key] for recording in recordings) for key in ("frames", "plants")}
+    warnings = [warning for each in (*recordings, own) for warning in each.get("warnings", ())]
     return {
         "v": SUMMARY_VERSION,
         "task": settings.task,
         "edge_version": version("edge"),
         **top,
-        "warnings": [warning for recording in recordings for warning in recording["warnings"]],
+        **own,
+        "warnings": warnings,
         "errors": [printable(str(error)) for error in errors],
         "recordings": recordings,
         "settings": settings.model_dump(),

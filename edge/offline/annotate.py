@@ -1,6 +1,5 @@
 """Detections and tracks drawn over the footage: a video, or pictures for stills."""
 
-from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
@@ -19,8 +18,7 @@ from edge.offline.display import (
     to_jpeg,
     white_level,
 )
-from edge.offline.inputs import Input
-from edge.offline.output import Output
+from edge.offline.results import Results
 
 FOLDER = "annotated"
 # Small frames are enlarged so that labels fit; players refuse H.264 much larger than the upper limit.
@@ -35,16 +33,15 @@ BANNER_PX = 24
 
 
 class Annotator:
-    def __init__(self, given: Input, output: Output, mark: Callable[[Detections, int], Mark]) -> None:
-        self._given, self._output, self._mark = given, output, mark
+    def __init__(self, results: Results) -> None:
+        self._given, self._output, self._results = results.given, results.output, results
         self._trails: dict[int, tuple[int, list[tuple[int, int]]]] = {}
         self._white = 0.0
         self._video: Any = None
 
     def add(self, detections: Detections, frames: dict[int, Frame]) -> None:
         for number, frame in frames.items():
-            rows = range(*np.searchsorted(detections.columns["frame"], [number, number + 1]))
-            picture = self._draw(number, frame, [self._mark(detections, row) for row in rows])
+            picture = self._draw(number, frame, detections)
             if self._given.recording.footage.stills:
                 self._output.stage(f"{FOLDER}/{self._given.source(number)}.jpg").write_bytes(to_jpeg(picture))
             else:
@@ -55,7 +52,7 @@ class Annotator:
             with self._video.container as container:
                 container.mux(self._video.encode())
 
-    def _draw(self, number: int, frame: Frame, marks: list[Mark]) -> Array:
+    def _draw(self, number: int, frame: Frame, detections: Detections) -> Array:
         # One level for a whole sequence, or its brightness would pump.
         if not self._white or self._given.recording.footage.stills:
             self._white = white_level(frame)
@@ -63,6 +60,9 @@ class Annotator:
         zoom = float(np.clip(long_side, *LONG_SIDE_RANGE_PX)) / long_side
         height, width = (max(round(side * zoom), 1) for side in frame.shape[:2])
         picture = cv2.resize(to_display(frame, self._white), (width, height))
+        self._results.overlay(picture, zoom, number, detections)
+        rows = range(*np.searchsorted(detections.columns["frame"], [number, number + 1]))
+        marks = self._results.marks(detections, rows)
         self._trails = {
             track: trail
             for track, trail in self._trails.items()

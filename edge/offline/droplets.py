@@ -1,6 +1,7 @@
 """The tables, figures and gallery of one recording of droplets."""
 
 import math
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,12 @@ from edge.offline.display import ACCEPTED_COLOUR, REJECTED_COLOUR, Mark
 from edge.offline.gallery import Shelf
 from edge.offline.inputs import Input
 from edge.offline.output import Output
-from edge.offline.rate import doubt_speed, mean_speed_m_s
 from edge.offline.results import Results
 from edge.settings import TaskSettings
 from edge.spectrum import BINS_PER_OCTAVE
 from edge.tasks.droplets.focus import SMALLEST_PX
 from edge.tasks.droplets.ledger import DropletLedger
-from edge.tasks.droplets.measurement import Measurement
+from edge.tasks.droplets.tally import Tally
 
 # From 1 to 1024 px.
 PIXEL_EDGES = 2 ** (np.arange(10 * BINS_PER_OCTAVE + 1) / BINS_PER_OCTAVE)
@@ -25,7 +25,7 @@ PIXEL_EDGES = 2 ** (np.arange(10 * BINS_PER_OCTAVE + 1) / BINS_PER_OCTAVE)
 class DropletResults(Results):
     TABLES = ("detections.csv", "droplets.csv")
     BATCH_FRAMES = 128
-    measurement: Measurement
+    STILLS_A_PIECE = 64
 
     def __init__(self, given: Input, settings: TaskSettings, output: Output) -> None:
         super().__init__(given, settings, output)
@@ -66,31 +66,17 @@ class DropletResults(Results):
         super().finish(task, frames)
         self._write_droplets(self._ledger.finish())
         tally = task.take_tally()
-        self.measurement = task.measure(tally)
-        footage, pairs = self.given.recording.footage, self.settings.pairs
-        speed_m_s = mean_speed_m_s(self.measurement.speed_by_size)
-        doubt = doubt_speed(speed_m_s, footage, pairs)
-        if doubt:
-            self.summary["warnings"].append(f"{self.given.name}: {doubt}")
-        self.summary |= {
-            "um_per_px": task.um_per_px,
-            **self.measurement.to_dict(),
-            "sightings": tally.sightings,
-            "droplets": tally.droplets,
-            "mean_speed_m_s": speed_m_s,
-            "speeds_plausible": None if speed_m_s is None else not doubt,
-            "pixel_sizes": None if task.um_per_px else self._pixel_sizes(),
+        self.kept = {
+            "sums": tally.sums,
+            "blurs": tally.blurs,
+            "seen": dict(tally.seen),
+            "size_classes": [tally.size_classes],
+            "pixel_count": self._pixel_count,
         }
 
     def _write_droplets(self, columns: dict[str, Array]) -> None:
         self._write("droplets.csv", columns, columns["first_frame"])
 
-    def _pixel_sizes(self) -> dict[str, Any] | None:
-        """What can be said without a scale: accepted sightings by diameter, with no weighting."""
-        filled = np.flatnonzero(self._pixel_count)
-        if not len(filled):
-            return None
-        count = self._pixel_count[filled[0] : filled[-1] + 1]
-        edges_px = PIXEL_EDGES[filled[0] : filled[-1] + 2]
-        median_px = np.interp(count.sum() / 2, np.append(0, np.cumsum(count)), edges_px)
-        return {"edges_px": edges_px.round(3).tolist(), "count": count.tolist(), "median_px": median_px}
+
+def kept_tally(kept: dict[str, Any]) -> Tally:
+    return Tally(kept["sums"], kept["blurs"], Counter(kept["seen"]), min(kept["size_classes"]))

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from edge.offline.droplets import DropletResults
 from edge.size_classes import Boundaries, classify
 from edge.tasks.droplets.fan import merge_fan
-from edge.tasks.droplets.measurement import REASONS
+from edge.tasks.droplets.measurement import REASONS, Measurement
 from edge.tasks.droplets.spectra import FEWEST_DROPLETS
 
 # The few drops past a fan's edge may be too few to track. Up to this share of all drops, they are left out.
@@ -33,20 +32,22 @@ def fan_widths(position_mm: Sequence[float | None]) -> list[float]:
 
 
 def summarise_fan(
-    positions: Sequence[DropletResults], complete: bool, boundaries: Boundaries | None
+    summaries: list[dict[str, Any]],
+    measurements: list[Measurement],
+    complete: bool,
+    boundaries: Boundaries | None,
 ) -> dict[str, Any]:
-    measurements = [position.measurement for position in positions]
-    widths = fan_widths([position.given.conditions["position_mm"] for position in positions])
+    widths = fan_widths([summary["conditions"]["position_mm"] for summary in summaries])
     reasons = {reason for each in measurements for reason in each.reasons} - {"no_spray", "too_few_drops"}
     if not complete:
         reasons.add("position_missing")
-    if _flux_unknown([position.summary for position in positions]):
+    if _flux_unknown(summaries):
         reasons.add("position_without_flux")
     flux = merge_fan(measurements, widths) if reasons <= REASONS.keys() else None
     # A position near the fan's edge is rightly thin or empty; only the whole must hold enough.
     if all("no_spray" in each.reasons for each in measurements):
         reasons.add("no_spray")
-    elif sum(position.summary["droplets"] for position in positions) < FEWEST_DROPLETS:
+    elif sum(summary["droplets"] for summary in summaries) < FEWEST_DROPLETS:
         reasons.add("too_few_drops")
     return {
         "flux": flux and classify(flux, "flux", boundaries).to_dict(),

@@ -25,8 +25,11 @@ class Input:
     # The `source` of each picture, where the frames are files of their own.
     picture_names: dict[Path, str]
 
+    def file_of(self, frame: int) -> Path:
+        return _pictures_of(self.recording)[frame] if self.picture_names else self.recording.path
+
     def source(self, frame: int) -> str:
-        return self.picture_names[_pictures_of(self.recording)[frame]] if self.picture_names else self.name
+        return self.picture_names[self.file_of(frame)] if self.picture_names else self.name
 
     def source_column(self, frames: Array) -> Array:
         if not self.picture_names:

@@ -1,6 +1,7 @@
 """The table, counts and gallery of one recording of plants."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,19 @@ from edge.offline.display import ACCEPTED_COLOUR, Mark
 from edge.offline.gallery import Shelf
 from edge.offline.inputs import Input
 from edge.offline.output import Output
+from edge.offline.report import words
+from edge.offline.report.page import Section, Wording
+from edge.offline.report.words import Entry
 from edge.offline.results import Results
+from edge.offline.study import Measured, Study
 from edge.offline.table import text_column
 from edge.settings import TaskSettings
 
 
 class PlantResults(Results):
+    STILLS_A_PIECE = 64
+    ADDED = ("plants", "plants_by_label", "sightings")
+
     def __init__(self, given: Input, settings: TaskSettings, output: Output) -> None:
         super().__init__(given, settings, output)
         self.shelves = [Shelf("Detections", 32)]
@@ -56,3 +64,35 @@ class PlantResults(Results):
         first[rows] = ~self._counted[tracks]
         self._counted[tracks] = True
         return first
+
+
+class PlantStudy(Study):
+    RESULTS = PlantResults
+    WORDING = Wording("Plant report")
+
+    def summarise(self, recordings: list[Measured], all_measured: bool, output: Output) -> Entry:
+        return {key: sum(each.summary[key] for each in recordings) for key in ("frames", "plants")}
+
+    def sections(self, summary: Entry, recordings: list[Measured]) -> Iterator[Section]:
+        entries = summary["recordings"]
+        if len(entries) > 1:
+            yield Section(
+                "Side by side", {"Recordings": {each["source"]: _figures(each) for each in entries}}
+            )
+        note = "A tracked plant counts once. A sighting without a track counts as a plant of its own."
+        for entry, recording in zip(entries, recordings, strict=True):
+            counts = {label: f"{count:,}" for label, count in Counter(entry["plants_by_label"]).most_common()}
+            tables = {"Recording": {"": _figures(entry)}, "Plants by label": {"": counts}}
+            yield Section(entry["source"], tables, shelves=recording.shelves, note=note)
+
+    @staticmethod
+    def lines(summary: Entry) -> Iterator[str]:
+        for entry in summary["recordings"]:
+            yield words.headline(entry, "plants")
+            yield f"  Frame rate: {entry['fps_note']}"
+
+
+def _figures(entry: Entry) -> dict[str, str]:
+    return words.recording_figures(entry) | {
+        key.title(): f"{entry[key]:,}" for key in ("sightings", "plants")
+    }

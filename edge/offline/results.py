@@ -1,6 +1,6 @@
 """What the results of every task share."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from edge.frames import Array, Detections, Frame
 from edge.offline.display import Mark
@@ -9,28 +9,54 @@ from edge.offline.inputs import Input, printable
 from edge.offline.output import Output
 from edge.offline.rate import describe_rate
 from edge.settings import TaskSettings
+from edge.tasks.base import PRIME_FRAMES
 
 
 class Results:
-    """Takes one recording's detections as they come, and keeps only what does not grow with it."""
+    """Takes one recording's detections as they come, and keeps only what does not grow with it.
 
-    TABLES: tuple[str, ...] = ("detections.csv",)
+    It may run in another process. Only its files, `summary`, `kept`, `shelves` and `errors` outlive it.
+    """
+
+    TABLES: ClassVar[tuple[str, ...]] = ("detections.csv",)
     # Enough to keep the task busy, and few enough to show progress.
-    BATCH_FRAMES = 8
+    BATCH_FRAMES: ClassVar[int] = 8
+    # With none, the task is not primed.
+    PRIME_FRAMES: ClassVar[int] = PRIME_FRAMES
+    # Where unrelated stills may be shared out, how many make a second or two of work. Each share gets a task
+    # and a Results of its own. Their `kept`, and the summary's ADDED keys, are then added: lists join,
+    # numbers and arrays add, and dicts do so key by key. The summary's other keys are the first share's.
+    STILLS_A_PIECE: ClassVar[int | None] = None
+    ADDED: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, given: Input, settings: TaskSettings, output: Output) -> None:
         self.given = given
         self.settings = settings
+        self.output = output
         self.shelves: list[Shelf] = []
         # This recording's entry in summary.json, once it is finished.
         self.summary: dict[str, Any] = {}
-        self._output = output
+        # For the `Study` alone: plain values, bytes and arrays. Tuples come back as lists.
+        self.kept: dict[str, Any] = {}
+        # A line for each picture that could not be measured, where the others stand.
+        self.errors: list[str] = []
 
-    def mark(self, detections: Detections, row: int) -> Mark:
-        raise NotImplementedError
+    def begin(self, task: Any) -> None:
+        """Called before the task is primed."""
 
     def add(self, detections: Detections, frames: dict[int, Frame]) -> None:
         raise NotImplementedError
+
+    def mark(self, detections: Detections, row: int) -> Mark:
+        """How a row is shown in the gallery, and by default in annotated footage."""
+        raise NotImplementedError
+
+    def marks(self, detections: Detections, rows: range) -> list[Mark]:
+        """The circles and boxes for one frame's rows, in annotated footage."""
+        return [self.mark(detections, row) for row in rows]
+
+    def overlay(self, picture: Array, zoom: float, number: int, detections: Detections) -> None:
+        """Draws whatever else annotated footage shows, on a frame in 8-bit BGR resized by `zoom`."""
 
     def finish(self, task: Any, frames: int) -> None:
         recording = self.given.recording
@@ -51,14 +77,15 @@ class Results:
         }
 
     def _write(self, table: str, columns: dict[str, Array], frame: Array) -> None:
-        self._output.table(table).write({"source": self.given.source_column(frame), **columns})
+        self.output.table(table).write({"source": self.given.source_column(frame), **columns})
 
     def _offer(
         self, shelf: Shelf, rows: Array, weight: Array, detections: Detections, frames: dict[int, Frame]
     ) -> None:
         def tile(row: int) -> Tile:
             number, mark = int(detections.columns["frame"][row]), self.mark(detections, row)
-            place = f"{self.given.source(number)}, frame {number}, x {mark.x:.0f}, y {mark.y:.0f}"
+            when = "" if self.given.recording.footage.stills else f", frame {number}"
+            place = f"{self.given.source(number)}{when}, x {mark.x:.0f}, y {mark.y:.0f}"
             return close_up(frames[number], mark, place)
 
         shelf.offer(rows, weight, tile)

@@ -35,19 +35,22 @@ def _batch(frames: list[Frame], first_number: int, fps: float | None) -> Batch:
     return Batch(frames, numbers, (numbers * (1e9 / fps if fps else 0)).astype(np.int64))
 
 
-def _primed(task: Task, recording: Recording) -> Iterator[Frame]:
+def _primed(task: Task, recording: Recording, prime_frames: int) -> Iterator[Frame]:
     """Primes the task, and gives every frame from the first without reading any twice."""
     frames = recording.frames()
-    first = _take(frames, PRIME_FRAMES, PRIME_BYTES)
+    first = _take(frames, prime_frames or 1, PRIME_BYTES)
     if not first:
         raise InputError(f"{recording.footage.name}: it holds no frames that can be read")
-    task.prime(_batch(first, 0, recording.footage.fps))
+    if prime_frames:
+        task.prime(_batch(first, 0, recording.footage.fps))
     return chain(iter(first), frames)
 
 
-def run_recording(recording: Recording, task: Task, batch_frames: int, consume: Consumer) -> int:
+def run_recording(
+    recording: Recording, task: Task, batch_frames: int, consume: Consumer, prime_frames: int = PRIME_FRAMES
+) -> int:
     """Returns the count of frames. `consume` is called in frame order, on one other thread."""
-    frames = _primed(task, recording)
+    frames = _primed(task, recording, prime_frames)
     count = 0
     held: dict[int, Frame] = {}
     written: Future[None] | None = None

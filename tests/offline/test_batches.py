@@ -182,9 +182,7 @@ def test_results_may_go_beside_the_pictures_twice(plants, save):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["cards"], "not built yet"),
-        (["wetting"], "not built yet"),
-        (["drops"], "droplets or plants"),
+        (["drops"], "droplets, plants, cards or wetting"),
         (["plants", "--fan"], "--fan"),
         (["droplets", "--pressure-bar", "-3"], "--pressure-bar"),
         (["droplets", "--position-mm", "nan"], "--position-mm"),

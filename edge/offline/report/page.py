@@ -1,20 +1,27 @@
-"""Arranges a summary into the report's sections."""
+"""The report's sections, and the page that holds them."""
 
+import base64
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from edge.offline.gallery import Shelf
-from edge.offline.report import charts, words
-from edge.offline.report.plot import Chart
-from edge.offline.report.words import Entry
-from edge.size_classes import Boundaries, Kind
+from edge.offline.report.words import UNKNOWN, Entry
 
-KINDS: tuple[Kind, ...] = ("flux", "spatial")
-
-# Column heading, then row heading, then the cell.
+# Column heading, then row heading, then the cell. A lone column may have the heading "".
 Figures = dict[str, dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Picture:
+    jpeg: bytes
+    caption: str
+
+    @property
+    def data_url(self) -> str:
+        return "data:image/jpeg;base64," + base64.b64encode(self.jpeg).decode()
 
 
 @dataclass(frozen=True)
@@ -22,31 +29,35 @@ class Section:
     title: str
     # By caption.
     tables: dict[str, Figures]
-    charts: list[Chart | None] = field(default_factory=list)
-    # Holds `valid` and `reasons`, where the section has a spectrum to judge.
+    # None is passed over. A chart has a `title`, a `note`, the `series` of its legend, and the name of the
+    # `TEMPLATE` in this folder that draws it as `chart`.
+    charts: Sequence[Any] = ()
+    # Holds `valid` and `reasons`, where the section has a result to judge.
     verdict: Entry | None = None
-    shelves: list[Shelf] = field(default_factory=list)
+    shelves: Sequence[Shelf] = ()
     note: str = ""
+    pictures: Sequence[Picture] = ()
+    # Sentences that stand out, under the verdict.
+    notices: Sequence[str] = ()
 
 
-def render_report(summary: Entry, shelves: list[list[Shelf]], boundaries: Boundaries | None) -> str:
-    """`shelves` holds each recording's gallery."""
-    recordings = summary["recordings"]
-    sections = []
-    if "fan" in summary:
-        sections.append(_fan(summary["fan"], recordings, boundaries))
-    if len(recordings) > 1:
-        sections.append(_comparison(recordings, boundaries))
-    for recording, gallery in zip(recordings, shelves, strict=True):
-        is_plants = summary["task"] == "plants"
-        sections.append(
-            _plants(recording, gallery) if is_plants else _droplets(recording, gallery, boundaries)
-        )
+@dataclass(frozen=True)
+class Wording:
+    title: str
+    # What a verdict says when it is valid, and for each of its reasons when it is not.
+    valid: str = ""
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    # Explained at the foot of the page.
+    terms: Mapping[str, str] = field(default_factory=dict)
+
+
+def render_report(summary: Entry, sections: Iterable[Section], wording: Wording) -> str:
     used = {
         "Options": {"": _worded(summary["settings"])},
-        "Used for each recording": {each["source"]: _worded(each["learned"]) for each in recordings},
+        "Used for each recording": {
+            each["source"]: _worded(each["learned"]) for each in summary["recordings"]
+        },
     }
-    sections.append(Section("Settings", used))
     environment = Environment(
         loader=PackageLoader("edge.offline", "report"),
         autoescape=True,
@@ -55,77 +66,12 @@ def render_report(summary: Entry, shelves: list[list[Shelf]], boundaries: Bounda
         lstrip_blocks=True,
     )
     return environment.get_template("report.html.j2").render(
-        summary=summary, sections=sections, explain=words.explain, row_names=_row_names, unknown=words.UNKNOWN
+        summary=summary,
+        sections=[*sections, Section("Settings", used)],
+        wording=wording,
+        row_names=_row_names,
+        unknown=UNKNOWN,
     )
-
-
-def _droplets(recording: Entry, gallery: list[Shelf], boundaries: Boundaries | None) -> Section:
-    spectra = {kind.title(): recording[kind] for kind in KINDS}
-    drawn = [
-        charts.histogram(spectra),
-        *(
-            charts.cumulative(
-                {name: spectra[name] if name == kind.title() else None for name in spectra}, kind, boundaries
-            )
-            for kind in KINDS
-        ),
-        charts.speed_by_size({"": recording["speed_by_size"]}),
-        charts.pixel_histogram({"": recording["pixel_sizes"]}),
-    ]
-    tables = {"Spectrum": _spectra(spectra), "Recording": {"": words.recording_figures(recording)}}
-    no_flux = recording["spatial"] and not recording["flux"]
-    note = (
-        "There is no flux spectrum: the drops could not be followed from frame to frame." if no_flux else ""
-    )
-    return Section(recording["source"], tables, drawn, recording, gallery, note)
-
-
-def _plants(recording: Entry, gallery: list[Shelf]) -> Section:
-    tables = {
-        "Recording": {"": words.recording_figures(recording)},
-        "Plants by label": {
-            "": {label: f"{count:,}" for label, count in recording["plants_by_label"].items()}
-        },
-    }
-    note = "A tracked plant counts once. A sighting without a track counts as a plant of its own."
-    return Section(recording["source"], tables, shelves=gallery, note=note)
-
-
-def _comparison(recordings: list[Entry], boundaries: Boundaries | None) -> Section:
-    def across(key: str) -> dict[str, Any]:
-        return {recording["source"]: recording[key] for recording in recordings}
-
-    overview = {recording["source"]: words.recording_figures(recording) for recording in recordings}
-    if "plants" in recordings[0]:
-        return Section("Side by side", {"Recordings": overview})
-    for source, reasons in across("reasons").items():
-        overview[source]["Valid"] = "no: " + ", ".join(reasons).replace("_", " ") if reasons else "yes"
-    tables = {"Recordings": overview} | {f"{kind.title()} spectra": _spectra(across(kind)) for kind in KINDS}
-    drawn = [
-        *(charts.histogram(across(kind), f"Volume by size, {kind}") for kind in KINDS),
-        *(charts.cumulative(across(kind), kind, boundaries) for kind in KINDS),
-        charts.speed_by_size(across("speed_by_size")),
-        charts.pixel_histogram(across("pixel_sizes")),
-    ]
-    return Section("Side by side", tables, drawn)
-
-
-def _fan(fan: Entry, recordings: list[Entry], boundaries: Boundaries | None) -> Section:
-    spectra = {"Flux": fan["flux"]}
-    positions = {
-        recording["source"]: words.condition_figures(recording["conditions"])
-        | {"Share of the width": f"{width:.1%}"}
-        for recording, width in zip(recordings, fan["widths"], strict=True)
-    }
-    drawn = [charts.histogram(spectra), charts.cumulative(spectra, "flux", boundaries)]
-    note = "Each position counts by its flow of droplets and by the width that it stands for."
-    return Section(
-        "Whole fan", {"Spectrum": _spectra(spectra), "Positions": positions}, drawn, fan, note=note
-    )
-
-
-def _spectra(spectra: dict[str, Entry | None]) -> Figures:
-    return {name: words.spectrum_figures(spectrum) if spectrum else {} for name, spectrum in spectra.items()}
 
 
 def _worded(settings: Entry) -> dict[str, str]:

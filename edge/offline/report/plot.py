@@ -1,4 +1,4 @@
-"""Lays out a chart of something against diameter, for a template to draw as SVG."""
+"""Lays out a chart, for a template to draw as SVG."""
 
 import math
 from collections.abc import Sequence
@@ -25,8 +25,9 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
-    """The x axis is logarithmic, and the y axis starts at zero."""
+    """The x axis is logarithmic, and the y axis starts at or just under `y_from`."""
 
+    TEMPLATE: ClassVar = "chart.svg.j2"
     WIDTH: ClassVar = 520
     HEIGHT: ClassVar = 320
     LEFT: ClassVar = 52
@@ -41,21 +42,26 @@ class Chart:
     note: str = ""
     # Text at (x, y).
     labels: list[tuple[float, float, str]] = field(default_factory=list)
+    y_from: float = 0.0
     x_ticks: list[float] = field(init=False, default_factory=list)
     y_ticks: list[float] = field(init=False, default_factory=list)
 
     def __post_init__(self) -> None:
         x = [value for series in self.series for value in series.x] + [label[0] for label in self.labels]
         self.x_ticks.extend(_log_ticks(min(x), max(x)))
+        self._fit_y()
+
+    def _fit_y(self) -> None:
         tops = (np.add(series.y, series.spread or 0).max() for series in self.series)
-        self.y_ticks.extend(_linear_ticks(max(tops)))
+        self.y_ticks.extend(_linear_ticks(max(tops), self.y_from))
 
     def left_of(self, x: float) -> float:
         share = math.log(x / self.x_ticks[0]) / math.log(self.x_ticks[-1] / self.x_ticks[0])
         return round(self.LEFT + share * (self.RIGHT - self.LEFT), 1)
 
     def top_of(self, y: float) -> float:
-        return round(self.BOTTOM - max(y, 0) / self.y_ticks[-1] * (self.BOTTOM - self.TOP), 1)
+        share = max(y - self.y_ticks[0], 0) / (self.y_ticks[-1] - self.y_ticks[0])
+        return round(self.BOTTOM - share * (self.BOTTOM - self.TOP), 1)
 
     def points(self, series: Series) -> str:
         x, y = series.x, series.y
@@ -76,7 +82,24 @@ def _log_ticks(low: float, high: float) -> list[float]:
     return [number for number in numbers if first <= number <= last]
 
 
-def _linear_ticks(top: float) -> list[float]:
-    top = top or 1
-    step = min(number for number in _round_numbers(top, top) if number * 6 >= top)
-    return [step * index for index in range(math.ceil(top / step - 1e-6) + 1)]
+def _linear_ticks(top: float, bottom: float = 0) -> list[float]:
+    span = top - bottom or 1
+    step = min(number for number in _round_numbers(span, span) if number * 6 >= span)
+    last = math.ceil((bottom + span) / step - 1e-6)
+    return [step * index for index in range(math.floor(bottom / step + 1e-6), last + 1)]
+
+
+@dataclass(frozen=True)
+class LineChart(Chart):
+    """The x axis is linear, and takes in zero and `end`."""
+
+    end: float = 0.0
+
+    def __post_init__(self) -> None:
+        x = [value for series in self.series for value in series.x]
+        self.x_ticks.extend(_linear_ticks(max(*x, self.end), min(*x, 0)))
+        self._fit_y()
+
+    def left_of(self, x: float) -> float:
+        share = (x - self.x_ticks[0]) / (self.x_ticks[-1] - self.x_ticks[0])
+        return round(self.LEFT + share * (self.RIGHT - self.LEFT), 1)

@@ -1,18 +1,14 @@
 """A summary's figures in words, for the report and the terminal."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from edge.offline.fan import FAN_REASONS
+from edge.size_classes import Kind
 
 UNKNOWN = "–"
 PSI_PER_BAR = 14.5038
+KINDS: tuple[Kind, ...] = ("flux", "spatial")
 
 Entry = dict[str, Any]
-
-
-def explain(reason: str) -> str:
-    return FAN_REASONS.get(reason, reason)
 
 
 def spectrum_figures(spectrum: Entry) -> dict[str, str]:
@@ -49,51 +45,20 @@ def condition_figures(conditions: Entry) -> dict[str, str]:
 
 
 def recording_figures(recording: Entry) -> dict[str, str]:
-    figures = {
+    return {
         **condition_figures(recording["conditions"]),
         "Frames": f"{recording['frames']:,}",
         "Frame size": f"{recording['width']}×{recording['height']} px" + " (the first)" * recording["stills"],
         "Frame rate": recording["fps_note"],
-        "Sightings": f"{recording['sightings']:,}",
     }
-    if "plants" in recording:
-        return figures | {"Plants": f"{recording['plants']:,}"}
-    figures["Droplets accepted"] = f"{recording['droplets']:,}"
-    figures["Scale"] = f"{recording['um_per_px']:.5g} µm/px" if recording["um_per_px"] else "none given"
-    if recording["pixel_sizes"]:
-        figures["Median diameter"] = f"{recording['pixel_sizes']['median_px']:.1f} px"
-    if recording["mean_speed_m_s"] is not None:
-        doubt = "" if recording["speeds_plausible"] else " (implausible)"
-        figures["Mean speed"] = f"{recording['mean_speed_m_s']:.3g} m/s{doubt}"
-    return figures
 
 
-def describe_briefly(summary: Entry) -> Iterator[str]:
-    for recording in summary["recordings"]:
-        yield f"{recording['source']}: {_count(recording, summary['task'])} in {_count(recording, 'frames')}"
-        figures = recording_figures(recording)
-        for name in ("Frame rate", "Mean speed", "Median diameter"):
-            if name in figures:
-                yield f"  {name}: {figures[name]}"
-        if summary["task"] == "droplets":
-            yield from _spectra_briefly(recording)
-    if "fan" in summary:
-        yield "Whole fan:"
-        yield from _spectra_briefly(summary["fan"])
+def headline(recording: Entry, things: str) -> str:
+    """`things` is a key of the recording that holds a count."""
+    return (
+        f"{recording['source']}: {count(recording[things], things)} in {count(recording['frames'], 'frames')}"
+    )
 
 
-def _count(entry: Entry, things: str) -> str:
-    return f"{entry[things]:,} {things.removesuffix('s') if entry[things] == 1 else things}"
-
-
-def _spectra_briefly(entry: Entry) -> Iterator[str]:
-    for kind in ("flux", "spatial"):
-        if entry.get(kind):
-            figures = spectrum_figures(entry[kind])
-            yield (
-                f"  {kind.title()}: Dv10 {figures['Dv10']}, Dv50 {figures['Dv50']} "
-                f"({figures['Dv50, 95% interval']}), Dv90 {figures['Dv90']}; "
-                f"{figures['Class']} ({figures['Class basis']})"
-            )
-    for reason in entry["reasons"]:
-        yield f"  Not valid: {explain(reason)}"
+def count(number: int, things: str) -> str:
+    return f"{number:,} {things.removesuffix('s') if number == 1 else things}"

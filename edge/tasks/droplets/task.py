@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from edge._native.link import Tracker
-from edge.calibration import load_calibration
+from edge.calibration import Calibration, load_calibration
 from edge.errors import InputError
 from edge.frames import Batch, Detections, Footage, Frame, join_detections
 from edge.settings import TaskSettings
@@ -35,15 +35,20 @@ _FEWEST_OVERLAPPED = 32
 _FRAMES_BETWEEN_TRIES, _FRAMES_A_TRY = 64, 12
 
 
+def scales_of(settings: TaskSettings, footage: Footage, calibration: Calibration | None) -> Scales:
+    um_per_px = settings.um_per_px or (calibration.um_per_px if calibration else None)
+    fps = footage.saved_fps or footage.fps
+    step_s = settings.pairs * 1e-6 if settings.pairs else 1 / fps if fps else None
+    return Scales(um_per_px, step_s, calibration.class_boundaries if calibration else None)
+
+
 class DropletTask:
     def __init__(self, settings: TaskSettings, footage: Footage, threads: int = 1) -> None:
         self._settings, self._footage = settings, footage
         calibration = load_calibration(settings.calibration) if settings.calibration else None
         self._calibration = calibration
-        self.um_per_px = settings.um_per_px or (calibration.um_per_px if calibration else None)
-        fps = footage.saved_fps or footage.fps
-        step_s = settings.pairs * 1e-6 if settings.pairs else 1 / fps if fps else None
-        self._scales = Scales(self.um_per_px, step_s, calibration.class_boundaries if calibration else None)
+        self._scales = scales_of(settings, footage, calibration)
+        self.um_per_px = self._scales.um_per_px
         self._known = Known(
             bright=None if settings.polarity == "auto" else settings.polarity == "bright",
             gamma=settings.gamma or (calibration.gamma if calibration else None) or footage.gamma,
