@@ -1,0 +1,98 @@
+"""Colours a sprayed card: its paper, its stains, and the haze that damp air leaves."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edge.frames import Array
+from edge.sources.rendered_cards.imaging import blur, clouds, mix, scanned
+from edge.sources.rendered_cards.stains import spray
+
+KINDS = ("yellow", "grey", "dye")
+
+# In BGR. A card takes a blend of two rows of a table.
+_YELLOW_PAPERS = [(112, 218, 250), (40, 225, 245), (20, 190, 225), (140, 235, 245), (70, 205, 205)]
+_WET_INDICATOR = [(135, 65, 92), (150, 60, 30), (90, 35, 30), (175, 95, 70), (70, 50, 60), (45, 55, 95)]
+_HAZES = [(125, 150, 130), (110, 150, 90), (130, 125, 130)]
+# These are not blended: blue, rhodamine, red, violet, green and black.
+_DYES = [(200, 110, 30), (170, 70, 225), (60, 50, 200), (150, 50, 110), (90, 135, 30), (55, 50, 50)]
+
+
+@dataclass(frozen=True)
+class RenderedCard:
+    # As a scanner gives it: 8-bit BGR.
+    picture: Array
+    # The stained share of each pixel, from 0 to 255.
+    share: Array
+    # `x_px`, `y_px` and `area_px` of each, with what other stains or the card's edge hide.
+    stains: np.recarray
+    # The card itself, before any lens: 8-bit BGR.
+    surface: Array
+
+    @property
+    def mask(self) -> Array:
+        """True where half or more of a pixel is stained."""
+        return self.share >= 128
+
+
+def render_card(
+    seed: int,
+    coverage: float,
+    dpi: float = 600,
+    card_mm: tuple[float, float] = (76, 26),
+    kind: str = "yellow",
+) -> RenderedCard:
+    """`coverage` runs from 0 to 1, and is met closely; the mask has the exact figure."""
+    if kind not in KINDS or not 0 <= coverage <= 1:
+        raise ValueError(f"a card is {' or '.join(KINDS)}, and covered from 0 to 1; not {kind}, {coverage}")
+    rng = np.random.default_rng((seed, 0))
+    width, height = (round(side_mm / 25.4 * dpi) for side_mm in card_mm)
+    share, stains = spray(rng, (height, width), coverage, 25400 / dpi)
+    surface = _painted(rng, share.astype(np.float32) / 255, kind, dpi / 600)
+    return RenderedCard(scanned(rng, surface, kind == "grey"), share, stains, cv2.convertScaleAbs(surface))
+
+
+def _painted(rng: np.random.Generator, share: Array, kind: str, zoom: float) -> Array:
+    shape = share.shape
+    paper, ink = _colours(rng, kind)
+    sheet = cv2.merge([np.full(shape, value, np.float32) for value in paper])
+    # Small stains and rims are thinner, so paler; the middle of a large one dries darker or lighter.
+    depth = (2 * blur(share, rng.uniform(2, 5) * zoom) - 1).clip(0, 1)
+    core = (ink * rng.uniform(0.75, 1.3) * np.exp(rng.normal(0, 0.08, 3))).clip(0, 235)
+    stained = mix(sheet, ink, 1 - rng.uniform(0, 0.15) * (1 + clouds(rng, shape, 25 * zoom)))
+    stained = mix(stained, core, depth)
+    damp = ink if kind == "dye" else _blend(rng, _HAZES) * paper.max() / 255
+    if rng.random() < 0.35:
+        sheet = mix(sheet, damp, _haze(rng, shape, zoom) * (0.3 if kind == "dye" else 1))
+    if rng.random() < 0.4:
+        sheet = mix(sheet, damp, rng.uniform(0, 0.4) * blur(share, rng.uniform(2, 6) * zoom))
+    fibres = clouds(rng, shape, max(rng.uniform(1.5, 4) * zoom, 1.5), rng.uniform(1, 4))
+    texture = 1 + rng.uniform(0.003, 0.025) * fibres + rng.uniform(0, 0.02) * clouds(rng, shape, 40 * zoom)
+    surface = (mix(sheet, stained, share) * cv2.merge([texture] * 3)).clip(0, 255)
+    if kind == "grey":
+        return cv2.cvtColor(cv2.cvtColor(surface, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+    return surface
+
+
+def _colours(rng: np.random.Generator, kind: str) -> tuple[Array, Array]:
+    """Of the paper and of its stains."""
+    if kind == "grey":
+        paper = np.full(3, rng.uniform(170, 252))
+        return paper, paper * rng.uniform(0.05, 0.45)
+    if kind == "dye":
+        paper = rng.uniform(222, 250) + rng.uniform(-6, 6, 3)
+        ink = rng.choice(_DYES) * np.exp(rng.normal(0, 0.1, 3))
+        return paper, (ink + rng.uniform(0, 0.25) * (paper - ink)).clip(0, 245)
+    return _blend(rng, _YELLOW_PAPERS), _blend(rng, _WET_INDICATOR) * rng.uniform(0.7, 1.15)
+
+
+def _blend(rng: np.random.Generator, colours: list[tuple[int, int, int]]) -> Array:
+    return rng.dirichlet([1, 1]) @ rng.choice(colours, 2) * np.exp(rng.normal(0, 0.02, 3))
+
+
+def _haze(rng: np.random.Generator, shape: tuple[int, ...], zoom: float) -> Array:
+    """Broad, grainy patches without an outline."""
+    patches = (rng.uniform(0, 0.7) + 0.4 * clouds(rng, shape, rng.uniform(40, 300) * zoom)).clip(0, 1)
+    grain = 1 + rng.uniform(0.05, 0.35) * clouds(rng, shape, max(rng.uniform(1.5, 4) * zoom, 1.5))
+    return rng.uniform(0.15, 0.7) * patches * grain

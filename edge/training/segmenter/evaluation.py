@@ -1,0 +1,62 @@
+"""Scores a segmenter against masks. It needs no torch."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge.frames import Array
+from edge.settings import TaskSettings
+from edge.tasks.cards.segment import StainSegmenter
+from edge.training.segmenter.folders import masked_pictures, read_masked
+
+
+@dataclass(frozen=True)
+class MaskScores:
+    pictures: int
+    # Over all pixels together. Each is 1 where there was nothing to get wrong.
+    iou: float
+    dice: float
+    precision: float
+    recall: float
+    # The mean of each picture's own.
+    mean_iou: float
+    # Found less true coverage of a picture, in percentage points: mean size, mean, and largest size.
+    coverage_error_points: float
+    coverage_bias_points: float
+    worst_coverage_error_points: float
+
+
+def score_masks(found_and_true: Iterable[tuple[Array, Array]]) -> MaskScores:
+    """Both masks are uint8, inside from 128 up."""
+    counts = []
+    for found_mask, true_mask in found_and_true:
+        inside = found_mask >= 128, true_mask >= 128
+        counts.append([*map(np.count_nonzero, (*inside, inside[0] & inside[1])), true_mask.size])
+    found, true, shared, pixels = np.array(counts, float).T
+    either = found + true - shared
+    errors = 100 * (found - true) / pixels
+    return MaskScores(
+        pictures=len(counts),
+        iou=_share(shared.sum(), either.sum()),
+        dice=_share(2 * shared.sum(), found.sum() + true.sum()),
+        precision=_share(shared.sum(), found.sum()),
+        recall=_share(shared.sum(), true.sum()),
+        mean_iou=float(np.mean(list(map(_share, shared, either)))),
+        coverage_error_points=float(np.abs(errors).mean()),
+        coverage_bias_points=float(errors.mean()),
+        worst_coverage_error_points=float(np.abs(errors).max()),
+    )
+
+
+def evaluate_cards(model: Path | None, folder: Path, threads: int = 1) -> MaskScores:
+    """A stain model, or the shipped one, on a folder of cropped cards and their masks."""
+    cards = (read_masked(*pair) for pair in masked_pictures(folder))
+    with closing(StainSegmenter(TaskSettings(task="cards", model=model), threads)) as segmenter:
+        return score_masks((segmenter.segment(picture), mask) for picture, mask in cards)
+
+
+def _share(part: float, whole: float) -> float:
+    return float(part / whole) if whole else 1.0

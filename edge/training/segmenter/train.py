@@ -1,0 +1,51 @@
+"""Trains the U-Net on any source of batches."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from edge.frames import Array
+from edge.training.fitting import Progress, Report, Schedule, fit, mixed_precision
+from edge.training.segmenter.crops import Example, as_inputs
+from edge.training.segmenter.evaluation import MaskScores, score_masks
+from edge.training.segmenter.losses import Batch, Objective
+from edge.training.segmenter.network import UNet
+
+
+def train(
+    network: UNet,
+    batches: Callable[[np.random.Generator], Batch],
+    objective: Objective,
+    schedule: Schedule,
+    checkpoint: Path,
+    report: Report,
+    score: Callable[[UNet], float] | None = None,
+) -> Progress:
+    """The last four arguments are `fit`'s."""
+
+    def batch_loss(network: UNet, rng: np.random.Generator) -> torch.Tensor:
+        inputs, masks = map(torch.from_numpy, batches(rng))
+        with mixed_precision():
+            outputs = network.outputs(inputs.contiguous(memory_format=torch.channels_last))
+        return objective.loss(outputs, masks)
+
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return fit(network, batch_loss, schedule, checkpoint, report, score)
+
+
+def score_examples(network: UNet, examples: Sequence[Example]) -> MaskScores:
+    """On the last view of each, whole."""
+    return score_masks((predict(network, example.views[-1]), example.mask) for example in examples)
+
+
+@torch.no_grad()
+def predict(network: UNet, view: Array) -> Array:
+    """The mask of one of an example's views, from 0 to 255."""
+    height, width = view.shape[:2]
+    multiple = network.shape.multiple_px
+    inputs = torch.from_numpy(as_inputs(view[None]))
+    padded = functional.pad(inputs, (0, -width % multiple, 0, -height % multiple), mode="replicate")
+    return (network(padded)[0, 0, :height, :width] * 255).round().byte().numpy()
