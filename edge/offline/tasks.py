@@ -7,7 +7,7 @@ from edge.offline.study import Study
 STUDIES = {
     "droplets": "edge.offline.droplet_study:DropletStudy",
     "plants": "edge.offline.plants:PlantStudy",
-    "cards": "edge.offline.cards:CardStudy",
+    "cards": "edge.offline.cards.study:CardStudy",
     "wetting": "edge.offline.wetting:WettingStudy",
 }
 
