@@ -1,9 +1,9 @@
 """The files of a data set's folder, found as labelling tools name them."""
 
-import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
 from edge.errors import InputError
@@ -82,8 +82,8 @@ class Tree:
 
         def likeness(path: Path) -> tuple[int, int, bool]:
             own = [part.casefold() for part in path.parent.parts]
-            same_tail = len(os.path.commonprefix([own[::-1], folders[::-1]]))
-            same_head = len(os.path.commonprefix([path.parts, source.parts]))
+            same_tail = _shared_start(own[::-1], folders[::-1])
+            same_head = _shared_start(path.parts, source.parts)
             return same_tail, same_head, path.name.casefold() == name
 
         found.sort(key=likeness, reverse=True)
@@ -99,3 +99,7 @@ class Tree:
             f"{what}: {first}" + (f" and {len(others):,} more" if others else "")
             for what, (first, *others) in self._passed_over.items()
         )
+
+
+def _shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    return sum(takewhile(bool, map(str.__eq__, one, other)))

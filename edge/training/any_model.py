@@ -1,0 +1,52 @@
+"""A model of any task, as `edge model eval` and `edge model label` take it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge.engines.factory import read_metadata
+from edge.errors import InputError
+from edge.settings import TaskSettings
+from edge.tasks.detector.detector import DEFAULT_MIN_SCORE
+from edge.tasks.droplets import network
+
+SHIPPED = ("droplets", "plants", "cards", "wetting")
+_TASK_OF_KIND = {
+    "detect": "plants",
+    "droplet_patches": "droplets",
+    "card_stains": "cards",
+    "wet_area": "wetting",
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    path: Path
+    # The task is the one whose code runs the model: "plants" for any whole-frame detector.
+    settings: TaskSettings
+    # The score from which a box counts.
+    min_score: float
+
+    @property
+    def gives_masks(self) -> bool:
+        return self.settings.task in ("cards", "wetting")
+
+    def refuse_for_masks(self, **options: object) -> None:
+        for name, value in options.items():
+            if value and self.gives_masks:
+                raise InputError(f"--{name.replace('_', '-')} is for boxes; {self.path.name} gives masks")
+
+
+def identify(name: str, options: TaskSettings) -> Model:
+    """`name` is a file, or the task whose shipped model is meant."""
+    path = network.SHIPPED_MODEL.with_stem(name) if name in SHIPPED else Path(name)
+    metadata = read_metadata(path)
+    kind = metadata.get("edge_kind", "detect")
+    if kind not in _TASK_OF_KIND:
+        raise InputError(f"{path}: it is a {kind!r} model, which gives neither boxes nor masks")
+    settings = options.model_copy(update={"task": _TASK_OF_KIND[kind], "model": path})
+    settings.check_they_apply()
+    usual = network.DEFAULT_MIN_SCORE if settings.task == "droplets" else DEFAULT_MIN_SCORE
+    min_score = (
+        float(metadata.get("edge_min_score", usual)) if options.min_score is None else options.min_score
+    )
+    return Model(path, settings, min_score)

@@ -1,0 +1,1 @@
+"""A model labels new pictures or footage, for someone to correct."""
