@@ -11,6 +11,14 @@ def create_task(settings: TaskSettings, footage: Footage, threads: int = 1) -> T
         from edge.tasks.plants.task import PlantTask
 
         return PlantTask(settings, footage, threads)
+    if settings.task == "wetting":
+        from edge.tasks.wetting.task import WettingTask
+
+        return WettingTask(settings, footage, threads)
+    if settings.task == "cards":
+        from edge.tasks.cards.task import CardTask
+
+        return CardTask(settings, footage, threads)
     from edge.tasks.droplets.task import DropletTask
 
     return DropletTask(settings, footage, threads)

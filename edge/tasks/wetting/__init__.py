@@ -1,0 +1,1 @@
+"""The wetting task: the wet area of every frame, and the figures of its curve."""

@@ -1,0 +1,94 @@
+"""The figures of one clip or one drop, as summary.json and the `wetting` message give them."""
+
+import math
+from typing import Any
+
+from edge.frames import Array, Footage
+from edge.tasks.wetting.curve import Curve, Figures, figures_of, without_spikes
+
+_DRY_SPELL_S = 2.0
+_DRY_SPELL_FRAMES = 60
+
+# Why a figure is missing or in doubt.
+REASONS = {
+    "no_scale": "There is no scale, so areas are in pixels only. Give --um-per-px or --calibration.",
+    "no_time_base": "There is no frame rate, so there are no times. Give --fps.",
+    "never_wet": "No liquid was seen.",
+    "unchanging": "The patch never changes, so it may be a blemish and not liquid. Look at the outline.",
+    "leaves_view": "The liquid reaches the edge of the view, so only the part in view is measured.",
+    "several_drops": "The leaf dries and gets wet again. The figures are those of the largest drop.",
+    "view_changed": "The view changed, and a new dry reference was taken.",
+}
+
+
+def frame_rate(footage: Footage) -> float | None:
+    return footage.saved_fps or footage.fps
+
+
+class Run:
+    def __init__(self, footage: Footage, um_per_px: float | None) -> None:
+        self._stills, fps = footage.stills, frame_rate(footage)
+        self.s_a_frame = 1 / fps if fps else math.nan
+        self.mm2_a_px = (um_per_px / 1000) ** 2 if um_per_px else math.nan
+        self.dry_spell_frames = _DRY_SPELL_S * fps if fps else _DRY_SPELL_FRAMES
+        self.largest_px = 0.0
+        self._curve = Curve()
+        self._largest_at_border_px = 0.0
+        self._view_changed = False
+
+    def add(self, number: int, area_px: float, at_border: bool = False, view_changed: bool = False) -> None:
+        self._view_changed |= view_changed
+        if not math.isnan(area_px):
+            self._curve.add(number, area_px)
+            self.largest_px = max(self.largest_px, area_px)
+            self._largest_at_border_px = max(self._largest_at_border_px, area_px * at_border)
+
+    def points(self) -> tuple[Array, Array]:
+        """Frame numbers, and areas in pixels."""
+        numbers, area_px = self._curve.points()
+        return numbers, area_px if self._stills else without_spikes(area_px)
+
+    def summary(self) -> dict[str, Any]:
+        """Plain values, with None for what is unknown."""
+        found = figures_of(*self.points(), self.dry_spell_frames)
+        reasons = self._reasons(found)
+        mm2, s = self.mm2_a_px, self.s_a_frame
+        figures = {
+            "max_area_mm2": found and found.max_area * mm2,
+            "max_area_px": found and found.max_area,
+            "t_max_s": found and found.t_max * s,
+            "plateau_area_mm2": found and found.plateau_area * mm2,
+            "plateau_start_s": found and found.plateau_start * s,
+            "plateau_end_s": found and found.plateau_end * s,
+            "spreading_rate_mm2_s": found and found.spreading_rate and found.spreading_rate * mm2 / s,
+            "wet_from_s": found and found.wet_from * s,
+            "lifetime_s": found and (found.wet_until - found.wet_from) * s,
+            "area_time_mm2_s": found and found.area_time * mm2 * s,
+            "area_time_px_s": found and found.area_time * s,
+        }
+        timed = None if self._stills else found
+        return {name: known(value) for name, value in figures.items()} | {
+            "starts_wet": timed and timed.starts_wet,
+            "ends_wet": timed and timed.ends_wet,
+            "lifetime_lower_bound": timed and (timed.starts_wet or timed.ends_wet),
+            "valid": not reasons,
+            "reasons": reasons,
+        }
+
+    def _reasons(self, found: Figures | None) -> list[str]:
+        timed = None if self._stills else found
+        holds = {
+            "no_scale": math.isnan(self.mm2_a_px),
+            "no_time_base": math.isnan(self.s_a_frame),
+            "never_wet": not found,
+            "unchanging": timed
+            and (timed.plateau_start, timed.plateau_end) == tuple(self.points()[0][[0, -1]]),
+            "leaves_view": found and self._largest_at_border_px > found.max_area / 2,
+            "several_drops": timed and timed.has_other_drops,
+            "view_changed": self._view_changed,
+        }
+        return [reason for reason in REASONS if holds[reason]]
+
+
+def known(value: float | None) -> float | None:
+    return None if value is None or math.isnan(value) else float(value)

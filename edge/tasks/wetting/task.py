@@ -1,0 +1,161 @@
+"""The wetting task: one row for each frame, with its wet area."""
+
+import math
+import time
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from edge.calibration import load_calibration
+from edge.errors import InputError
+from edge.frames import Array, Batch, Detections, Footage, Frame
+from edge.settings import TaskSettings
+from edge.tasks.wetting.live import Bulletin
+from edge.tasks.wetting.reference import Box, Reference, overview_of
+from edge.tasks.wetting.run import Run
+from edge.tasks.wetting.segment import Patch, WetSegmenter, painted
+from edge.tasks.wetting.start import dry_reference
+
+SMALLEST_SIDE_PX = 16
+# Frames in a row that show something else, before that is taken as the new scene.
+_PATIENCE_FRAMES = 15
+
+
+class WettingTask:
+    def __init__(self, settings: TaskSettings, footage: Footage, threads: int = 1) -> None:
+        self._settings, self._footage = settings, footage
+        self._calibration = load_calibration(settings.calibration) if settings.calibration else None
+        self.um_per_px = settings.um_per_px or (self._calibration.um_per_px if self._calibration else None)
+        self._view(footage.width, footage.height)
+        self._segmenter = WetSegmenter(settings, threads)
+        self.backend = self._segmenter.backend
+        self.stage_ns: dict[str, int] = {}
+        self._units = Run(footage, self.um_per_px)
+        self._bulletin = Bulletin(footage, self.um_per_px)
+        self._white = 0.0
+        self._later: Sequence[Frame] = ()
+        # The first reference, and the latest one if the view has changed since.
+        self._references: list[Reference] = []
+        self._misses = 0
+        self._wet: Array | None = None
+
+    def describe(self) -> dict[str, object]:
+        seen = self._references[0].picture[..., 3].all() if self._references else None
+        return {
+            "model": self._settings.model.name if self._settings.model else "shipped",
+            "backend": self.backend,
+            "reference": {None: "none", True: "dry leaf", False: "partly hidden by the drop"}[seen],
+        }
+
+    def look_ahead(self, frames: Sequence[Frame]) -> None:
+        """Before priming: frames from across a recording, in order, which show what is wet in the first."""
+        self._later = frames
+
+    def prime(self, batch: Batch) -> None:
+        if self._segmenter.uses_reference and not self._footage.stills:
+            first, *later = map(self._picture, [batch.frames[0], *(self._later or batch.frames[-1:])])
+            self._references = [dry_reference(self._segmenter, first, later)]
+        self._later = ()
+
+    def push(self, batch: Batch) -> Detections:
+        self.stage_ns = {"align": 0, "segment": 0}
+        count = len(batch)
+        area_px, outline = np.full(count, math.nan), np.empty(count, object)
+        at_border, view_changed = np.zeros((2, count), bool)
+        messages = []
+        for row, frame in enumerate(batch.frames):
+            picture = self._picture(frame)
+            patches, view_changed[row] = self._find(picture)
+            corner = self._view(*frame.shape[1::-1])[:2]
+            outline[row] = [line + corner for patch in patches or () for line in _outlines(patch)]
+            if patches is not None:
+                area_px[row] = sum(self._area_px(patch, corner) for patch in patches)
+                at_border[row] = any(_is_at_border(patch, picture) for patch in patches)
+            facts = batch.numbers[row], batch.t_ns[row], area_px[row], at_border[row], view_changed[row]
+            messages += self._bulletin.add(*(fact.item() for fact in facts))
+        columns = {
+            "frame": batch.numbers,
+            "t_s": batch.numbers * self._units.s_a_frame,
+            "area_px": area_px,
+            "area_mm2": area_px * self._units.mm2_a_px,
+        }
+        details = {"outline": outline, "at_border": at_border, "view_changed": view_changed}
+        return Detections(batch.numbers, batch.t_ns, columns, details, tuple(messages))
+
+    def flush(self) -> Detections:
+        none = np.empty(0, np.int64)
+        empty = self.push(Batch([], none, none))
+        return Detections(none, none, empty.columns, empty.details, tuple(self._bulletin.tell()))
+
+    def close(self) -> None:
+        self._segmenter.close()
+
+    def _find(self, picture: Array) -> tuple[list[Patch] | None, bool]:
+        """None while something hides the leaf. Also whether the first reference has had to be given up."""
+        start_ns = time.perf_counter_ns()
+        overview = overview_of(picture)
+        reference = next((each for each in self._references if each.match(overview, self._wet)), None)
+        if self._references and not reference:
+            self._misses += 1
+            if self._misses < _PATIENCE_FRAMES:
+                return None, False
+            reference = dry_reference(self._segmenter, picture, ())
+            self._references[1:] = [reference]
+        self._misses = 0
+        aligned_ns = time.perf_counter_ns()
+        patches = self._segmenter.find(picture, reference, overview)
+        self._wet = painted(patches, picture.shape[:2], overview.shape[:2])
+        self.stage_ns["align"] += aligned_ns - start_ns
+        self.stage_ns["segment"] += time.perf_counter_ns() - aligned_ns
+        return patches, reference in self._references[1:]
+
+    def _view(self, width: int, height: int) -> Box:
+        name = self._footage.name
+        if self._calibration:
+            self._calibration.check_sensor(width, height)
+        if min(width, height) < SMALLEST_SIDE_PX:
+            raise InputError(
+                f"{name}: frames of {width}x{height} are too small; each side needs {SMALLEST_SIDE_PX} px"
+            )
+        left, top, roi_width, roi_height = self._settings.roi or (0, 0, width, height)
+        if left + roi_width > width or top + roi_height > height:
+            raise InputError(
+                f"--roi {left},{top},{roi_width},{roi_height} reaches outside the frames of {name}"
+            )
+        return Box(left, top, left + roi_width, top + roi_height)
+
+    def _picture(self, frame: Frame) -> Array:
+        """The view in 8-bit BGR. Deep frames seldom fill their 16 bits, so the first sets the range."""
+        picture = self._view(*frame.shape[1::-1]).of(frame)
+        if picture.dtype != np.uint8:
+            if not self._white or self._footage.stills:
+                self._white = 2.0 ** max(self._footage.bit_depth or int(picture.max()).bit_length(), 8)
+                self._white = min(self._white, 2.0 * max(int(picture.max()), 128))
+            picture = cv2.convertScaleAbs(picture, alpha=256 / self._white)
+        return picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
+
+    def _area_px(self, patch: Patch, corner: tuple[int, ...]) -> float:
+        cover = patch.cover
+        if self._calibration and self._calibration.lens:
+            x, y = (patch.in_frame(np.indices(cover.shape)[::-1].transpose(1, 2, 0)) + corner).transpose(
+                2, 0, 1
+            )
+            cover = cover * self._calibration.undistort(x, y)[2] ** 2
+        return float(cover.sum() * patch.cell_px.prod())
+
+
+def _outlines(patch: Patch) -> list[Array]:
+    """Closed lines of (x, y), around the patch and its dry islands."""
+    # At twice the grid, so that the line is drawn where the edge is and not half a cell inside.
+    wet = cv2.resize(patch.cover, None, fx=2, fy=2) > 0.5
+    contours = cv2.findContours(wet.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return [patch.in_frame(cv2.approxPolyDP(line, 0.7, True).reshape(-1, 2) / 2 - 0.25) for line in contours]
+
+
+def _is_at_border(patch: Patch, picture: Array) -> bool:
+    sides = patch.cover[:, 0], patch.cover[0], patch.cover[:, -1], patch.cover[-1]
+    return any(
+        edge == border and side.max() > 0.5
+        for edge, border, side in zip(patch.box, Box.around(picture), sides, strict=True)
+    )
