@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from edge.cli.model_train_wetting import wetting
 from edge.cli.training_options import Out, Seed, Steps, Work, prepare_training
 
 app = typer.Typer(help="Train a model. Run it again to resume.", no_args_is_help=True, rich_markup_mode=None)
@@ -31,3 +32,6 @@ def perceptron(
     course = replace(course, scenes=scenes or course.scenes, steps=steps or course.steps)
     trainer.train(course, out, work, seed, typer.echo)
     typer.echo(f"Wrote {out}")
+
+
+app.command()(wetting)
