@@ -34,6 +34,15 @@ def analyze(
         bool, typer.Option("--video", help="Also draw the detections over the footage.")
     ] = False,
     fan: Annotated[bool, typer.Option("--fan", help="Merge the recordings as positions in one fan.")] = False,
+    doses: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Wetting: each clip and its concentration.")
+    ] = None,
+    tension: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Wetting: surface tension by concentration.")
+    ] = None,
+    positions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV of where each card lay, for a field trial.")
+    ] = None,
     position_mm: Annotated[list[float] | None, _condition("X", "The place across the fan.")] = None,
     nozzle: Annotated[list[str] | None, _condition("NAME", "The nozzle.")] = None,
     pressure_bar: Annotated[list[float] | None, _condition("X", "The spray pressure.")] = None,
@@ -64,6 +73,9 @@ def analyze(
             progress=progress,
             # Each task's own options.
             fan=fan,
+            positions=positions,
+            doses=doses,
+            tension=tension,
         )
     typer.echo("\n".join(study_of(task).lines(summary)))
     typer.echo(f"Report: {typer.format_filename(out / 'report.html')}")

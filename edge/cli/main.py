@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from edge.cli import analyze, calibrate, doctor, keys, log, model, run, watch
+from edge.cli import analyze, calibrate, cmc, doctor, keys, log, model, run, watch
 from edge.errors import EdgeError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(analyze.analyze)
+app.command()(cmc.cmc)
 app.command()(watch.watch)
 app.command()(doctor.doctor)
 app.command()(keys.keys)

@@ -8,7 +8,7 @@ STUDIES = {
     "droplets": "edge.offline.droplet_study:DropletStudy",
     "plants": "edge.offline.plants:PlantStudy",
     "cards": "edge.offline.cards.study:CardStudy",
-    "wetting": "edge.offline.wetting:WettingStudy",
+    "wetting": "edge.offline.wetting.study:WettingStudy",
 }
 
 
