@@ -97,9 +97,37 @@ def _alarm(fields: dict[str, Any]) -> str:
     return f"ALARM {fields['alarm']} {'raised' if fields['active'] else 'cleared'}. {fields['text']}"
 
 
+def _card(fields: dict[str, Any]) -> str:
+    text = "card {card}: {coverage_pct:.1f}% covered".format(**fields)
+    if not fields["valid"]:
+        return f"{text}  SIZES NOT VALID: {', '.join(fields['reasons'])}"
+    text += ", {stains_per_cm2:.1f} stains a cm², {litres_per_ha:.1f} L/ha".format(**fields)
+    sizes = ", Dv10/50/90 {dv10_um:.0f}/{dv50_um:.0f}/{dv90_um:.0f} µm"
+    return text + (sizes.format(**fields) if fields["spectrum"] else "")
+
+
 def _detections(fields: dict[str, Any]) -> str:
     last = fields["first_frame"] + fields["frames"] - 1
     return f"frames {fields['first_frame']} to {last}: {len(fields['frame'])} detections"
 
 
-_DESCRIBE = {"histogram": _histogram, "status": _status, "alarm": _alarm, "detections": _detections}
+def _wetting(fields: dict[str, Any]) -> str:
+    key, unit = ("px", "{:.0f} px") if fields["area_mm2"] is None else ("mm2", "{:.2f} mm²")
+    figures = {
+        f"area_{key}": unit,
+        f"max_area_{key}": f"drop {fields['drop']}: largest {unit}",
+        "lifetime_s": "wet for " + "≥" * bool(fields["lifetime_lower_bound"]) + "{:.1f} s",
+    }
+    parts = [text.format(fields[name]) for name, text in figures.items() if fields[name] is not None]
+    reasons = f"  ({', '.join(fields['reasons'])})" if fields["reasons"] else ""
+    return ", ".join([fields["state"], *parts]) + reasons
+
+
+_DESCRIBE = {
+    "wetting": _wetting,
+    "histogram": _histogram,
+    "status": _status,
+    "alarm": _alarm,
+    "card": _card,
+    "detections": _detections,
+}

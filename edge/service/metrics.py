@@ -2,6 +2,7 @@
 
 import functools
 import math
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -12,6 +13,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from edge.messages import Fields
 from edge.records.log import RecordLog
+from edge.service import wetting
 from edge.service.alarms.monitor import ALARMS
 from edge.service.sensors import SensorCollector
 
@@ -44,6 +46,13 @@ _FAMILIES = {
     "edge_size_class_info": ("gauge", "The spray's size class."),
     "edge_size_class": ("gauge", "The size class, from 0 for very fine to 6 for ultra coarse."),
     "edge_volume_fraction": ("gauge", "The share of the volume in the half octave up to this diameter."),
+    **wetting.FAMILIES,
+    "edge_card_age_seconds": ("gauge", "The time since the latest card was read."),
+    "edge_card_coverage_pct": ("gauge", "The stained share of the latest card."),
+    "edge_card_valid": ("gauge", "1 when the sizes, density and volume of that card can be trusted."),
+    "edge_card_stains_per_cm2": ("gauge", "The density of its stains."),
+    "edge_card_dv50_um": ("gauge", "The volume median diameter of its droplets."),
+    "edge_card_litres_per_ha": ("gauge", "The volume that landed on it."),
 }
 _STATES = ("starting", "running", "waiting", "restarting", "finished", "stopped", "failed")
 
@@ -80,7 +89,12 @@ class _PipelineCollector:
     def collect(self) -> Iterator[Metric]:
         families = {name: Metric(name, text, kind) for name, (kind, text) in _FAMILIES.items()}
         for pipeline in list(self._pipelines):
-            for name, labels, value in (*_state_samples(pipeline), *_spectrum_samples(pipeline)):
+            for name, labels, value in (
+                *_state_samples(pipeline),
+                *_spectrum_samples(pipeline),
+                *wetting.wetting_samples(pipeline),
+                *_card_samples(pipeline),
+            ):
                 suffix = "_total" if families[name].type == "counter" else ""
                 families[name].add_sample(name + suffix, {"pipeline": pipeline.name, **labels}, value)
         return (family for family in families.values() if family.samples)
@@ -125,6 +139,18 @@ def _spectrum_samples(pipeline: "Pipeline") -> Iterator[_Sample]:
             yield "edge_size_class", labels, spectrum["size_class_number"]
             for upper_um, share in _half_octaves(spectrum).items():
                 yield "edge_volume_fraction", {**labels, "diameter_um": upper_um}, share
+
+
+def _card_samples(pipeline: "Pipeline") -> Iterator[_Sample]:
+    if (latest := pipeline.latest.get("card")) is None:
+        return
+    received_s, card = latest
+    yield "edge_card_age_seconds", {}, time.monotonic() - received_s
+    yield "edge_card_coverage_pct", {}, card["coverage_pct"]
+    yield "edge_card_valid", {}, card["valid"]
+    for figure in ("stains_per_cm2", "dv50_um", "litres_per_ha"):
+        if card["valid"] and card[figure] is not None:
+            yield f"edge_card_{figure}", {}, card[figure]
 
 
 def _half_octaves(spectrum: Fields) -> dict[str, float]:
