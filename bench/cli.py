@@ -28,6 +28,8 @@ SUITES = (
     "calibration",
     "alarms",
     "kernels",
+    "wetting",
+    "wetting_memory",
     "soak",
 )
 

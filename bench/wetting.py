@@ -1,0 +1,161 @@
+"""Wet area against the simulator's truth beside two classical methods, and the frame rate."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+
+from edge.errors import EdgeError
+from edge.frames import Array, Batch, Footage, Frame
+from edge.offline import analyze
+from edge.offline.wetting.results import look_ahead_numbers
+from edge.settings import TaskSettings
+from edge.sources.leaves.clip import LANDS_AT, LeafClip
+from edge.sources.pictures import read_picture
+from edge.tasks.wetting.task import WettingTask
+
+from . import wetting_peers
+from .options import Options
+
+FIRST_SEED = 880_000
+_FRAMES, _CLIPS = 14, 12
+_SHAPE = (384, 512)
+FPS, UM_PER_PX = 30, 20
+
+Film = tuple[list[Frame], Array]
+
+
+def run(options: Options) -> dict[str, Any]:
+    return {"mean_area_error_pct_of_peak": accuracy(options), "fps_1024x1024": _speed(options)}
+
+
+def accuracy(options: Options, first_seed: int = FIRST_SEED) -> dict[str, Any]:
+    figures = {}
+    for name, made in _films(options, first_seed).items():
+        films = list(made)
+        errors = [error_pct(measure(frames), truth) for frames, truth in films]
+        figures[name] = {"clips": len(films), "edge": np.mean(errors), "edge, worst clip": max(errors)}
+        if name == "start wet":
+            live = [error_pct(measure(frames, looks_ahead=False), truth) for frames, truth in films]
+            figures[name]["edge, live"] = np.mean(live)
+        for peer, recipe in wetting_peers.PEERS.items() if options.peers else ():
+            # By clip and by setting.
+            table = np.array([error_pct(recipe(frames), truth) for frames, truth in films])
+            figures[name][f"{peer}, best setting"] = table.mean(axis=0).min()
+            figures[name][f"{peer}, best setting for each clip"] = table.min(axis=1).mean()
+    return figures
+
+
+def error_pct(area_px: Array, truth_px: Array) -> Any:
+    """A frame without an answer counts as dry."""
+    return 100 * np.abs(np.nan_to_num(area_px) - truth_px).mean(axis=-1) / truth_px.max()
+
+
+def measure(frames: list[Frame], looks_ahead: bool = True) -> Array:
+    numbers = np.arange(len(frames))
+    footage = Footage("simulated", frames[0].shape[1], frames[0].shape[0], FPS)
+    with closing(WettingTask(TaskSettings(task="wetting"), footage)) as task:
+        if looks_ahead:
+            task.look_ahead([frames[number] for number in look_ahead_numbers(len(frames))])
+        task.prime(Batch(frames[:1], numbers[:1], numbers[:1]))
+        return task.push(Batch(frames, numbers, numbers)).columns["area_px"]
+
+
+def _films(options: Options, first_seed: int) -> dict[str, Iterator[Film]]:
+    clips, frames, shape = (1, 6, (128, 128)) if options.quick else (_CLIPS, _FRAMES, _SHAPE)
+
+    def films(group: int, count: int, begin: float = 0, **scene: Any) -> Iterator[Film]:
+        for index in range(count):
+            clip = LeafClip(first_seed + 100 * group + index, **{"shape": shape, **scene})
+            # Every other clip ends before the leaf has dried.
+            pictures, truth = zip(*clip.film(frames, begin, 0.7 if index % 2 else 1), strict=True)
+            yield list(map(_compressed, pictures)), np.array(truth)
+
+    few = max(clips // 3, 1)
+    groups = {
+        "start dry": films(0, clips),
+        "start wet": films(1, clips, LANDS_AT + 0.03),
+        "start dry, 50 px drop in 1024x1024": films(
+            2, 0 if options.quick else 3, shape=(1024, 1024), radius_px=25
+        ),
+        "start dry, front on a grey sheet": films(3, few, is_front=True),
+    }
+    if options.quick:
+        del groups["start dry, 50 px drop in 1024x1024"]
+    if options.data:
+        paths = sorted((options.data / "leaf-masks" / "original_images").iterdir())[first_seed % 7 :: 7][
+            : 2 * few
+        ]
+        groups["start dry, on photographs of real leaves"] = (
+            film
+            for group, path in enumerate(paths, 4)
+            for film in films(group, 1, photograph=_reduced(path, shape))
+        )
+    return groups
+
+
+def _reduced(path: Path, shape: tuple[int, int]) -> Array:
+    return cv2.resize(read_picture(path), shape[::-1], interpolation=cv2.INTER_AREA)
+
+
+def _compressed(frame: Frame) -> Frame:
+    return np.asarray(
+        cv2.imdecode(cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, 85])[1], cv2.IMREAD_COLOR)
+    )
+
+
+def write_video(path: Path, frames: Iterable[Frame], fps: int = FPS) -> Path:
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", fps, options={"preset": "veryfast", "crf": "20", "g": "60"})
+        for number, frame in enumerate(frames):
+            if not number:
+                stream.height, stream.width = frame.shape[:2]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))
+        container.mux(stream.encode())
+    return path
+
+
+def repeated(clip: Path, times: int) -> Path:
+    """The same video several times over, without encoding it again."""
+    path = clip.with_stem(f"{clip.stem}-{times}")
+    with av.open(str(clip)) as source, av.open(str(path), "w") as target:
+        original = source.streams.video[0]
+        stream = target.add_stream_from_template(original)
+        for turn in range(times):
+            source.seek(0)
+            for packet in source.demux(original):
+                if packet.pts is not None and packet.dts is not None:
+                    shift = turn * (original.duration or 0)
+                    packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
+                    target.mux(packet)
+    return path
+
+
+def command(clip: Path, out: Path) -> list[str]:
+    edge = Path(sys.executable).with_name("edge")
+    return [str(part) for part in (edge, "analyze", "wetting", clip, "--out", out, "--um-per-px", UM_PER_PX)]
+
+
+def _speed(options: Options) -> dict[str, float]:
+    frames, side_px = (4, 128) if options.quick else (120, 1024)
+    scene = LeafClip(FIRST_SEED, (side_px, side_px), 0.2 * side_px)
+    short = write_video(options.workdir / "leaf.mp4", (frame for frame, _ in scene.film(frames)))
+    figures = {}
+    for clip, count in ((short, frames), (repeated(short, 10), 10 * frames)):
+        start_s = time.perf_counter()
+        done = subprocess.run(
+            command(clip, options.workdir / f"run-{count}"), capture_output=True, text=True, check=False
+        )
+        if done.returncode:
+            raise EdgeError(f"edge analyze failed: {done.stderr.strip()}")
+        figures[f"edge analyze, {count} frames, start-up included"] = count / (time.perf_counter() - start_s)
+    start_s = time.perf_counter()
+    analyze([short], options.workdir / "api", TaskSettings(task="wetting", um_per_px=UM_PER_PX))
+    return figures | {f"Python API, {frames} frames": frames / (time.perf_counter() - start_s)}
