@@ -31,6 +31,7 @@ SUITES = (
     "wetting",
     "wetting_memory",
     "soak",
+    "coverage",
 )
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

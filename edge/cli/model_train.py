@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from edge.cli.model_train_wetting import wetting
+from edge.cli.model_train_cards import cards
 from edge.cli.training_options import Out, Seed, Steps, Work, prepare_training
 
 app = typer.Typer(help="Train a model. Run it again to resume.", no_args_is_help=True, rich_markup_mode=None)
@@ -35,3 +36,6 @@ def perceptron(
 
 
 app.command()(wetting)
+
+
+app.command()(cards)

@@ -26,15 +26,19 @@ _PAPER_SAMPLES = 100_000
 _DARKEST_PAPER = 40
 
 
-def level_table(card_bgr: Array) -> Array:
+def paper_level(card_bgr: Array) -> float:
+    """The best-lit paper's green or red. Both are high on yellow and white paper, and low on blue stains."""
+    step = max(1, int((card_bgr.shape[0] * card_bgr.shape[1] / _PAPER_SAMPLES) ** 0.5))
+    sample = card_bgr[::step, ::step]
+    return max(float(np.percentile(np.maximum(sample[..., 1], sample[..., 2]), 99.7)), _DARKEST_PAPER)
+
+
+def level_table(paper: float) -> Array:
     """For each 8-bit value, the 8-bit level that the network sees: its logarithm, with paper at 192.
 
     Exposure then drops out, and a shadow or a colour cast only adds a constant. All three channels share
     the table, so a card with no paper left to see is still blue.
     """
-    step = max(1, int((card_bgr.shape[0] * card_bgr.shape[1] / _PAPER_SAMPLES) ** 0.5))
-    sample = card_bgr[::step, ::step]
-    paper = max(float(np.percentile(np.maximum(sample[..., 1], sample[..., 2]), 99.5)), _DARKEST_PAPER)
     levels = 192 + 80 * np.log(0.1 + 0.9 * np.arange(256) / paper)
     return levels.round().clip(0, 255).astype(np.uint8)
 
@@ -53,7 +57,7 @@ def sample_tiles() -> list[Array]:
 
     height, width = _PLAN_TILE_PX
     cards = [render_card(seed, 0.2, card_mm=(40, 40), kind=kind).picture for seed, kind in enumerate(KINDS)]
-    return [_tensor(card[:height, :width], level_table(card), height, width) for card in cards]
+    return [_tensor(card[:height, :width], level_table(paper_level(card)), height, width) for card in cards]
 
 
 class StainSegmenter:
@@ -69,7 +73,7 @@ class StainSegmenter:
 
     def segment(self, card_bgr: Array) -> Array:
         """From 0 on paper to 255 on stains, crossing 128 at the boundary. The card is 8-bit and cropped."""
-        table = level_table(card_bgr)
+        table = level_table(paper_level(card_bgr))
         soft = np.empty(card_bgr.shape[:2], np.uint8)
         fixed_height, fixed_width = self._engine.inputs[0].shape[2:]
         tile_height, tile_width = sorted(_CPU_TILE_PX, reverse=soft.shape[0] > soft.shape[1])

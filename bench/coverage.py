@@ -1,0 +1,132 @@
+"""The stain segmenter's coverage, boundary and speed, beside Otsu's threshold."""
+
+import csv
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from edge.frames import Array
+from edge.settings import TaskSettings
+from edge.sources.pictures import read_picture
+from edge.sources.rendered_cards import KINDS, field_view, photograph, render_card
+from edge.tasks.cards.outline import Outline, warp
+from edge.tasks.cards.reader import CardReader
+from edge.tasks.cards.segment import StainSegmenter
+from edge.tasks.cards.view import front_view
+
+from .options import Options
+
+Segment = Callable[[Array], Array]
+
+# No training or tuning has used these.
+FIRST_SEED = 700_000
+_MIX = ("yellow", "yellow", "yellow", "grey", "dye")
+_SIZE_CLASSES_PX = ((3, 6), (6, 12), (12, 30), (30, 200))
+
+
+def run(options: Options) -> dict[str, Any]:
+    settings, threads = TaskSettings(task="cards"), len(os.sched_getaffinity(0))
+    with closing(StainSegmenter(settings, threads)) as segmenter, CardReader(settings, threads) as reader:
+        methods = {"edge": segmenter.segment, "Otsu": otsu}
+        figures = {
+            "coverage_error_points": coverage_errors(methods, reader, 2 if options.quick else 50),
+            "extremes_pct": _extremes(methods, 1 if options.quick else 12),
+            "diameter_bias_px": _diameter_bias(methods, 1 if options.quick else 12),
+            "segment_s": _timings(segmenter.segment, options.quick),
+        }
+        if options.data:
+            figures["cards-swath"] = _swath(segmenter.segment, options.data / "cards-swath")
+    return figures
+
+
+def otsu(card_bgr: Array) -> Array:
+    grey = cv2.cvtColor(card_bgr, cv2.COLOR_BGR2GRAY)
+    return cv2.threshold(grey, 0, 255, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1]
+
+
+def _covered_pct(soft: Array) -> float:
+    return 100 * np.count_nonzero(soft >= 128) / soft.size
+
+
+def coverage_errors(methods: dict[str, Segment], reader: CardReader, count: int) -> dict[str, Any]:
+    errors, missed = defaultdict(list), 0
+    for number, coverage in enumerate(np.linspace(0, 0.8, count)):
+        card = render_card(FIRST_SEED + number, coverage, kind=_MIX[number % len(_MIX)])
+        photo = photograph(card, FIRST_SEED + number)
+        outline = Outline(photo.corners)
+        view = front_view(photo.picture, outline)
+        to_card = np.linalg.inv(outline.to_picture(*card.share.shape[::-1])) @ view.to_picture
+        in_view = warp(card.share, to_card, view.pixels.shape[1::-1], cv2.INTER_NEAREST)
+        for name, segment in methods.items():
+            errors[f"{name}, scans"].append(_covered_pct(segment(card.picture)) - _covered_pct(card.share))
+            errors[f"{name}, photos"].append(_covered_pct(segment(view.pixels)) - _covered_pct(in_view))
+        if len(found := list(reader.read(photo.picture))) == 1:
+            errors["edge, photos, finder too"].append(
+                found[0].figures.coverage_pct - _covered_pct(card.share)
+            )
+        else:
+            missed += 1
+    return {"cards": count, "not_found": missed, **{name: _sizes(each) for name, each in errors.items()}}
+
+
+def _sizes(errors: Sequence[float]) -> dict[str, float]:
+    return {"mean": np.abs(errors).mean(), "bias": float(np.mean(errors)), "worst": np.abs(errors).max()}
+
+
+def _extremes(methods: dict[str, Segment], count: int) -> dict[str, Any]:
+    """What blank and 98% covered cards read in field light, haze included."""
+    figures = {}
+    for label, coverage, kinds in (("blank", 0, KINDS), ("98% blue", 0.98, ("yellow",))):
+        seeds = range(FIRST_SEED + 1000, FIRST_SEED + 1000 + count)
+        cards = {seed: render_card(seed, coverage, 400, kind=kinds[seed % len(kinds)]) for seed in seeds}
+        views = [field_view(card, seed) for seed, card in cards.items()]
+        for name, segment in methods.items():
+            read = [_covered_pct(segment(view)) for view in views]
+            figures[f"{name}, {label}"] = {"least": min(read), "mean": np.mean(read), "most": max(read)}
+    return figures
+
+
+def _diameter_bias(methods: dict[str, Segment], count: int) -> dict[str, Any]:
+    """The mean error in the diameter of stains that touch no other, on scans."""
+    errors = defaultdict(list)
+    for seed in range(FIRST_SEED + 2000, FIRST_SEED + 2000 + count):
+        card = render_card(seed, 0.04, kind=KINDS[seed % len(KINDS)])
+        # Each stain's pixels and the two around them; touching stains share a region and are left out.
+        _, regions = cv2.connectedComponents(cv2.dilate(card.share, np.ones((5, 5), np.uint8)))
+        centres = regions[np.rint(card.stains.y_px).astype(int), np.rint(card.stains.x_px).astype(int)]
+        alone = centres[np.bincount(centres)[centres] == 1]
+        true_px = np.sqrt(4 / np.pi * np.bincount(regions.ravel(), card.share.ravel() / 255)[alone])
+        for name, segment in methods.items():
+            areas = np.bincount(regions.ravel(), segment(card.picture).ravel() >= 128)[alone]
+            for low, high in _SIZE_CLASSES_PX:
+                chosen = (low <= true_px) & (true_px < high)
+                errors[f"{name}, {low} to {high} px"] += list((np.sqrt(4 / np.pi * areas) - true_px)[chosen])
+    return {name: float(np.mean(each)) for name, each in errors.items() if each}
+
+
+def _timings(segment: Segment, quick: bool) -> dict[str, float]:
+    card = render_card(FIRST_SEED, 0.15).picture
+    figures = {}
+    for label, picture in (("one card", card), ("ten cards' pixels", np.tile(card, (5, 2, 1))))[: 2 - quick]:
+        times = []
+        for _ in range(1 if quick else 5):
+            start = time.perf_counter()
+            segment(picture)
+            times.append(time.perf_counter() - start)
+        figures[label] = float(np.median(times))
+    return figures
+
+
+def _swath(segment: Segment, folder: Path) -> dict[str, Any]:
+    with (folder / "accupatt1_results.csv").open(newline="") as stream:
+        theirs = {row["file"]: float(row["coverage_pct"]) for row in csv.DictReader(stream)}
+    ours = {name: _covered_pct(segment(read_picture(folder / name))) for name in theirs}
+    cards = {name: {"edge_pct": ours[name], "accupatt_pct": theirs[name]} for name in theirs}
+    return {**cards, "difference_points": _sizes([ours[name] - theirs[name] for name in theirs])}
