@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from edge.cli.model_train_wetting import wetting
 from edge.cli.model_train_cards import cards
+from edge.cli.model_train_wetting import wetting
 from edge.cli.training_options import Out, Seed, Steps, Work, prepare_training
 
 app = typer.Typer(help="Train a model. Run it again to resume.", no_args_is_help=True, rich_markup_mode=None)
@@ -35,7 +35,5 @@ def perceptron(
     typer.echo(f"Wrote {out}")
 
 
-app.command()(wetting)
-
-
 app.command()(cards)
+app.command()(wetting)

@@ -116,8 +116,8 @@ def _write_card(network: UNet, out: Path, rows: dict[str, str]) -> None:
     weights = sum(value.numel() for value in network.parameters())
     layout = {
         "Layers": f"A U-Net of {widths} channels, from half resolution down; {weights:,} weights, float32",
-        "Input": "`pictures`, [batch, 3, height, width], sides in multiples of 16: the logarithm of B, G and R "
-        "relative to the paper. `edge/tasks/cards/segment.py` makes them",
+        "Input": "`pictures`, [batch, 3, height, width], sides in multiples of 16: the logarithm of "
+        "B, G and R relative to the paper. `edge/tasks/cards/segment.py` makes them",
         "Output": "`mask`, [batch, 1, height, width]: the probability of stain. The boundary is at one half",
     }
     notes = (

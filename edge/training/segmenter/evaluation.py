@@ -1,16 +1,11 @@
 """Scores a segmenter against masks. It needs no torch."""
 
 from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from edge.frames import Array
-from edge.settings import TaskSettings
-from edge.tasks.cards.segment import StainSegmenter
-from edge.training.segmenter.folders import masked_pictures, read_masked
 
 
 @dataclass(frozen=True)
@@ -49,13 +44,6 @@ def score_masks(found_and_true: Iterable[tuple[Array, Array]]) -> MaskScores:
         coverage_bias_points=float(errors.mean()),
         worst_coverage_error_points=float(np.abs(errors).max()),
     )
-
-
-def evaluate_cards(model: Path | None, folder: Path, threads: int = 1) -> MaskScores:
-    """A stain model, or the shipped one, on a folder of cropped cards and their masks."""
-    cards = (read_masked(*pair) for pair in masked_pictures(folder))
-    with closing(StainSegmenter(TaskSettings(task="cards", model=model), threads)) as segmenter:
-        return score_masks((segmenter.segment(picture), mask) for picture, mask in cards)
 
 
 def _share(part: float, whole: float) -> float:
