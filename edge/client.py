@@ -60,7 +60,7 @@ class Client:
     """A subscriber that stays fresh however slowly it is read, and reconnects by itself.
 
     A message that has waited `max_age_s` gives way to a newer one of its pipeline and topic, unless
-    it is an alarm; `math.inf` keeps all. `missed` counts by topic what gave way or was lost on the way.
+    it is an alarm or a card; `math.inf` keeps all. `missed` counts by topic what gave way or was lost.
     For a daemon with CURVE, `server_key` is its .key file and `key` is the client's .key_secret file.
     """
 
@@ -170,7 +170,7 @@ class Client:
 
     def _queue(self, message: Message) -> None:
         now = time.monotonic()
-        max_age_s = math.inf if message.topic == "alarm" else self._max_age_s
+        max_age_s = math.inf if message.topic in ("alarm", "card") else self._max_age_s
         with self._arrived:
             queue = self._waiting.setdefault((message.fields["pipeline"], message.topic), deque())
             while queue and now - queue[0][0] > max_age_s:

@@ -17,6 +17,7 @@ def describe(pipeline: Pipeline) -> Fields:
         received_s, (jpeg, fields) = latest
         if time.monotonic() - received_s < _PICTURE_STALE_S or pipeline.config.watch:
             picture = {**fields, "jpeg": base64.b64encode(jpeg).decode()}
+    card = pipeline.latest.get("card")
     return {
         **status,
         "name": pipeline.name,
@@ -24,4 +25,5 @@ def describe(pipeline: Pipeline) -> Fields:
         "alarm_texts": [pipeline.alarm_texts.get(name, name) for name in status["alarms"]],
         "histogram": pipeline.fresh_histogram(),
         "picture": picture,
+        "card": card and {**card[1], "age_s": time.monotonic() - card[0]},
     }

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 
-from edge.frames import Array, Batch, Detections, Frame
+from edge.frames import Batch, Detections, Frame
 from edge.offline.display import white_level
 from edge.service import cores, link
 from edge.service.live.focus import focus_score
@@ -35,9 +35,9 @@ class Viewfinder:
             self._chosen = None
             if detections.numbers[0] <= number:
                 self.wanted, self._is_painting = False, True
-                self._painter.submit(self._paint, number, frame, detections.columns)
+                self._painter.submit(self._paint, number, frame, detections)
 
-    def _paint(self, number: int, frame: Frame, columns: dict[str, Array]) -> None:
+    def _paint(self, number: int, frame: Frame, detections: Detections) -> None:
         try:
             height, width = frame.shape[:2]
             shrink = math.ceil(max(width, height) / _LONGEST_SIDE_PX)
@@ -45,7 +45,6 @@ class Viewfinder:
             thumbnail = cv2.resize(frame, size, interpolation=cv2.INTER_AREA)
             thumbnail = cv2.convertScaleAbs(thumbnail, alpha=255 / white_level(thumbnail))
             jpeg = cv2.imencode(".jpg", thumbnail, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
-            rows = np.flatnonzero(columns["frame"] == number)[:_MOST_MARKS]
             fields = {
                 "frame": number,
                 "width": width,
@@ -53,12 +52,17 @@ class Viewfinder:
                 "focus": focus_score(frame, thumbnail),
             }
             with contextlib.suppress(ConnectionError):
-                self._reporter.send(link.Picture(jpeg, fields | _marks(columns, rows)))
+                self._reporter.send(link.Picture(jpeg, fields | _marks(detections, number)))
         finally:
             self._is_painting = False
 
 
-def _marks(columns: dict[str, Array], rows: Array) -> dict[str, object]:
+def _marks(detections: Detections, number: int) -> dict[str, object]:
+    columns, details = detections.columns, detections.details
+    if "card_corners" in details:
+        return {"cards": details["card_corners"][details["card_frame"] == number].round(1).tolist()}
+    rows = np.flatnonzero(columns["frame"] == number)[:_MOST_MARKS]
+
     def table(*names: str) -> list[list[float]]:
         return (
             np.nan_to_num(np.stack([columns[name][rows] for name in names], 1).astype(float))

@@ -1,0 +1,1 @@
+"""The cards task: finds water-sensitive cards, and measures their stains."""

@@ -1,0 +1,124 @@
+"""A card's figures from its stains, and whether they can be trusted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.frames import Array
+from edge.spectrum import Spectrum, build_spectrum
+from edge.tasks.cards.scale import Scale
+
+MOST_COVERAGE_PCT = 20
+LEAST_DPI = 300
+LITRES_PER_HA_IN_A_UL_PER_CM2 = 100
+# The stains that the splitter can size.
+_STAIN_RANGE_PX = np.array([3.0, 200.0])
+
+REASONS = {
+    "no_scale": "There is no scale, so only coverage is known. Give --dpi for a scan, --card-mm for a photo.",
+    "wrong_shape": "The card does not have the shape that --card-mm gives, or is partly out of the picture.",
+    "high_coverage": f"Above {MOST_COVERAGE_PCT}% coverage, stains overlap too much to be counted or sized.",
+    "low_resolution": f"Under {LEAST_DPI} dpi on the card, small stains are lost and the rest sized badly.",
+}
+
+# The fewest stains per cm² that the usual guide asks for.
+DENSITY_GUIDE = {"insecticide": 20, "pre_emergence_herbicide": 20, "contact_herbicide": 30, "fungicide": 50}
+
+
+def _usda(stain_um: Array) -> Array:
+    # The parabola turns over at 3156 µm. Larger stains keep the spread factor that it has there.
+    return stain_um * (0.53549306 - 0.000084839 * np.minimum(stain_um, 3156))
+
+
+# From a stain's diameter to its droplet's, in µm.
+SPREAD_EQUATIONS: dict[str, Callable[[Array], Array]] = {
+    "depositscan": lambda stain_um: 0.95 * stain_um**0.91,
+    "accupatt": lambda stain_um: stain_um / (1.6333 + 0.0009 * stain_um),
+    "usda": _usda,
+    "none": lambda stain_um: stain_um,
+}
+
+
+@dataclass(frozen=True)
+class Deposit:
+    """What was seen on a card, in the pixels of its front view."""
+
+    # Of the part that was measured: without rim, staples and holders.
+    area_px: float
+    covered_px: float
+    stain_px: Array
+    # How many stains each stands for: 0 if it is cut by an edge, and over 1 for those that make up for it.
+    weight: Array
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Coverage always stands. The rest is None without a scale, and only a rough sign unless `valid`."""
+
+    coverage_pct: float
+    stains: int
+    stains_per_cm2: float | None
+    dv10_um: float | None
+    dv50_um: float | None
+    dv90_um: float | None
+    litres_per_ha: float | None
+    valid: bool
+    # Keys of REASONS.
+    reasons: list[str]
+    # By the keys of DENSITY_GUIDE; None unless valid.
+    meets_guide: dict[str, bool] | None
+    area_cm2: float | None
+    um_per_px: float | None
+    dpi: float | None
+    scale_source: str | None
+    spread: str
+    spectrum: Spectrum | None
+
+
+def edge_weights(stain_px: Array, is_whole: Array, width: int, height: int) -> Array:
+    """Large stains are cut by the edge more often, so the whole ones count for more (Miles-Lantuéjoul)."""
+    room = np.maximum(1 - stain_px / width, 0.5) * np.maximum(1 - stain_px / height, 0.5)
+    return is_whole / room
+
+
+def work_out(deposit: Deposit, scale: Scale, spread: str) -> Figures:
+    coverage_pct, stains = 100 * deposit.covered_px / deposit.area_px, len(deposit.stain_px)
+    faults = {
+        "no_scale": scale.um_per_px is None,
+        "wrong_shape": scale.is_misfit,
+        "high_coverage": coverage_pct > MOST_COVERAGE_PCT,
+        # A scale from the card's size is itself only good to a percent.
+        "low_resolution": scale.dpi is not None and scale.dpi < 0.99 * LEAST_DPI,
+    }
+    reasons = [reason for reason, applies in faults.items() if applies]
+    area_cm2 = density = litres_per_ha = spectrum = meets_guide = None
+    if scale.um_per_px:
+        to_droplet = SPREAD_EQUATIONS[spread]
+        droplet_um = to_droplet(deposit.stain_px * scale.um_per_px)
+        smallest_um, largest_um = to_droplet(_STAIN_RANGE_PX * scale.um_per_px).tolist()
+        spectrum = build_spectrum(droplet_um, deposit.weight, (smallest_um, largest_um), deposit.weight > 0)
+        area_cm2 = deposit.area_px * (scale.um_per_px / 1e4) ** 2
+        density = stains / area_cm2
+        volume_ul = float(deposit.weight @ droplet_um**3) * np.pi / 6 / 1e9
+        litres_per_ha = LITRES_PER_HA_IN_A_UL_PER_CM2 * volume_ul / area_cm2
+        if not reasons:
+            meets_guide = {use: density >= fewest for use, fewest in DENSITY_GUIDE.items()}
+    return Figures(
+        coverage_pct=coverage_pct,
+        stains=stains,
+        stains_per_cm2=density,
+        dv10_um=spectrum.dv10_um if spectrum else None,
+        dv50_um=spectrum.dv50_um if spectrum else None,
+        dv90_um=spectrum.dv90_um if spectrum else None,
+        litres_per_ha=litres_per_ha,
+        valid=not reasons,
+        reasons=reasons,
+        meets_guide=meets_guide,
+        area_cm2=area_cm2,
+        um_per_px=scale.um_per_px,
+        dpi=scale.dpi,
+        scale_source=scale.source,
+        spread=spread,
+        spectrum=spectrum,
+    )

@@ -1,0 +1,122 @@
+"""Reads the cards in a picture, from finding them to their figures."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from edge.errors import InputError
+from edge.frames import Array, Frame
+from edge.settings import TaskSettings
+from edge.sources.pictures import read_picture
+from edge.tasks.cards.figures import SPREAD_EQUATIONS, Deposit, Figures, edge_weights, work_out
+from edge.tasks.cards.find import find_cards
+from edge.tasks.cards.obstructions import find_obstructions
+from edge.tasks.cards.outline import Outline, transform
+from edge.tasks.cards.scale import choose_scale, scanner_dpi
+from edge.tasks.cards.segment import StainSegmenter
+from edge.tasks.cards.split import Stains, StainSplitter
+from edge.tasks.cards.view import STAIN_LEVEL, FrontView, as_colour, front_view
+
+
+@dataclass(frozen=True)
+class Card:
+    outline: Outline
+    figures: Figures
+    # The columns of stains.csv from `x_px` on, in the input picture's pixels.
+    stains: dict[str, Array]
+    view: FrontView
+    # The next three are in the view's pixels: stain from STAIN_LEVEL up; the stains' ellipses; and 255
+    # where something hides the card, or None.
+    soft: Array
+    shapes: Stains
+    hidden: Array | None
+    hidden_pct: float
+
+    def to_dict(self) -> dict[str, Any]:
+        corners_px = self.outline.corners.round(1).tolist()
+        return {**asdict(self.figures), "hidden_pct": self.hidden_pct, "corners_px": corners_px}
+
+
+def no_card_error(name: object) -> InputError:
+    return InputError(f"{name}: no card was found; show all four edges of it, or crop the picture to it")
+
+
+class CardReader(ExitStack):
+    """Holds the models. Close it, or use it in a `with` block."""
+
+    def __init__(self, settings: TaskSettings | None = None, threads: int = 1) -> None:
+        super().__init__()
+        self._settings = settings = settings or TaskSettings(task="cards")
+        if settings.dpi and settings.um_per_px:
+            raise InputError("--dpi and --um-per-px both give the scale; leave one out")
+        with ExitStack() as stack:
+            self._segmenter = stack.enter_context(closing(StainSegmenter(settings, threads)))
+            self._splitter = stack.enter_context(closing(StainSplitter(settings.backend, threads)))
+            self.push(stack.pop_all())
+        self.backend: str = self._segmenter.backend
+
+    def read_file(self, path: str | os.PathLike[str]) -> list[Card]:
+        """Raises InputError if the picture cannot be read, or shows no card."""
+        path = Path(path)
+        if cards := list(self.read(read_picture(path), scanner_dpi(path))):
+            return cards
+        raise no_card_error(path)
+
+    def read(self, frame: Frame, tag_dpi: float | None = None) -> Iterator[Card]:
+        """The cards of a grey or BGR picture, in reading order."""
+        picture = as_colour(frame)
+        return (self.measure(picture, outline, tag_dpi) for outline in self.find(picture))
+
+    def find(self, picture: Array) -> list[Outline]:
+        left, top, width, height = self._settings.roi or (0, 0, *picture.shape[1::-1])
+        if left + width > picture.shape[1] or top + height > picture.shape[0]:
+            size = f"{picture.shape[1]}×{picture.shape[0]}"
+            raise InputError(f"--roi {left},{top},{width},{height} reaches outside the {size} picture")
+        found = find_cards(picture[top : top + height, left : left + width], self._settings.card_mm)
+        return [replace(outline, corners=outline.corners + np.array([left, top])) for outline in found]
+
+    def measure(self, picture: Array, outline: Outline, tag_dpi: float | None = None) -> Card:
+        scale = choose_scale(outline, self._settings, tag_dpi)
+        view = front_view(picture, outline, scale.size_px)
+        soft = self._segmenter.segment(view.pixels)
+        height, width = soft.shape
+        area_px, hidden = soft.size, None
+        small_hidden = find_obstructions(view, soft, picture.shape[1::-1])
+        if small_hidden.any():
+            hidden = cv2.resize(small_hidden, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+            area_px -= cv2.countNonZero(hidden)
+            soft = cv2.subtract(soft, hidden)
+        covered_px = cv2.countNonZero(cv2.threshold(soft, STAIN_LEVEL - 1, 1, cv2.THRESH_BINARY)[1])
+        shapes = self._splitter.split(soft)
+        stain_px = np.sqrt(4 / np.pi * shapes.area_px.astype(float))
+        is_cut = shapes.touches_border.astype(bool)
+        if hidden is not None:
+            is_cut |= _touch(shapes, small_hidden, width)
+        deposit = Deposit(area_px, covered_px, stain_px, edge_weights(stain_px, ~is_cut, width, height))
+        x_px, y_px = transform(np.stack([shapes.x_px, shapes.y_px], axis=1), view.to_picture).T.copy()
+        stain_um = stain_px * (scale.um_per_px or np.nan)
+        stains = {
+            "x_px": x_px,
+            "y_px": y_px,
+            "stain_um": stain_um,
+            "droplet_um": SPREAD_EQUATIONS[self._settings.spread](stain_um),
+            "stain_px": stain_px,
+            "at_edge": is_cut,
+            "was_split": shapes.was_split.astype(bool),
+        }
+        figures = work_out(deposit, scale, self._settings.spread)
+        return Card(outline, figures, stains, view, soft, shapes, hidden, 100 * (1 - area_px / soft.size))
+
+
+def _touch(shapes: Stains, small_hidden: Array, width: int) -> Array:
+    zoom = small_hidden.shape[1] / width
+    clearance = cv2.distanceTransform(~small_hidden, cv2.DIST_L2, 3)
+    rows = np.clip(shapes.y_px * zoom, 0, clearance.shape[0] - 1).astype(int)
+    columns = np.clip(shapes.x_px * zoom, 0, clearance.shape[1] - 1).astype(int)
+    return clearance[rows, columns] < shapes.major_px / 2 * zoom + 1

@@ -1,0 +1,87 @@
+"""The size of a card's pixels: from the options, the file's tag or the card's own size. Never a guess."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from edge.settings import TaskSettings
+from edge.tasks.cards.outline import Outline
+
+UM_PER_INCH = 25400
+# Programs write 72, 96, 120 and 144 where they know nothing.
+_LOWEST_TAG_DPI = 150
+# Cameras write up to this; scanners name their make too.
+_HIGHEST_CAMERA_DPI = 480
+# A scan shows a rectangle; anything more skewed was photographed.
+_SCAN_SKEW = 0.04
+# How far a card's shape may be from --card-mm: when seen whole and perhaps at a slant, and when cropped.
+_SLANTED_MISFIT = 1.6
+_CROPPED_MISFIT = 1.15
+_TAG_MISFIT = 1.1
+
+
+@dataclass(frozen=True)
+class Scale:
+    # Of the front view.
+    size_px: tuple[float, float]
+    um_per_px: float | None = None
+    source: Literal["option", "tag", "card_mm"] | None = None
+    # What the picture resolves on the card, in the worse direction.
+    dpi: float | None = None
+    # --card-mm was given, but the card has another shape.
+    is_misfit: bool = False
+
+
+def scanner_dpi(path: Path) -> float | None:
+    """The resolution in a picture's header, if it is believable."""
+    from PIL import ExifTags, Image
+
+    # Only the header is read here, and the picture's reader has a limit of its own.
+    Image.MAX_IMAGE_PIXELS = None
+    try:
+        with Image.open(path) as picture:
+            across, down = map(float, picture.info.get("dpi", (0, 0)))
+            # PNG's own method would decode the whole picture to look behind it.
+            exif = Image.Image.getexif(picture)
+            tags = {*exif, *exif.get_ifd(ExifTags.IFD.Exif)}
+    except (OSError, ValueError, SyntaxError):
+        return None
+    names = ExifTags.Base
+    is_photo = tags & {names.ExposureTime, names.FNumber, names.FocalLength} or (
+        tags & {names.Make, names.Model} and across <= _HIGHEST_CAMERA_DPI
+    )
+    # PNG and BMP hold whole pixels a metre, which makes 300 dpi 299.9994.
+    across, down = round(across, 1), round(down, 1)
+    return across if across == down >= _LOWEST_TAG_DPI and not is_photo else None
+
+
+def choose_scale(outline: Outline, settings: TaskSettings, tag_dpi: float | None) -> Scale:
+    size_px = outline.size_px
+    if dpi := settings.dpi or (settings.um_per_px and UM_PER_INCH / settings.um_per_px):
+        return Scale(size_px, UM_PER_INCH / dpi, "option", dpi)
+    by_size = settings.card_mm and _by_size(outline, settings.card_mm)
+    # Of the two, the tag is the more exact, but photo editors write one too.
+    is_doubted = bool(tag_dpi and by_size and by_size.dpi and _misfit(by_size.dpi, tag_dpi) > _TAG_MISFIT)
+    if tag_dpi and outline.skew < _SCAN_SKEW and not is_doubted:
+        return Scale(size_px, UM_PER_INCH / tag_dpi, "tag", tag_dpi)
+    return by_size or Scale(size_px)
+
+
+def _by_size(outline: Outline, card_mm: tuple[float, float]) -> Scale:
+    width_px, height_px = outline.size_px
+    width_mm, height_mm = sorted(card_mm, reverse=width_px > height_px)
+    across, down = width_px / width_mm, height_px / height_mm
+    is_photo = all(outline.seen) and outline.skew > _SCAN_SKEW / 4
+    if _misfit(across, down) > (_SLANTED_MISFIT if is_photo else _CROPPED_MISFIT):
+        return Scale(outline.size_px, is_misfit=True)
+    if _misfit(across, down) < 1.01:
+        # Not worth the blur of resampling.
+        size_px, px_per_mm = outline.size_px, (across * down) ** 0.5
+    else:
+        px_per_mm = max(across, down)
+        size_px = width_mm * px_per_mm, height_mm * px_per_mm
+    return Scale(size_px, 1000 / px_per_mm, "card_mm", min(across, down) * UM_PER_INCH / 1000)
+
+
+def _misfit(one: float, other: float) -> float:
+    return max(one / other, other / one)

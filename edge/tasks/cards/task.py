@@ -1,0 +1,140 @@
+"""The cards task: every card of a still picture, and in moving pictures each card that comes to rest."""
+
+import math
+import time
+from collections.abc import Iterator
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from edge.frames import Array, Batch, Detections, Footage, Frame, Message
+from edge.settings import TaskSettings
+from edge.tasks.cards.hold import HoldWatcher
+from edge.tasks.cards.outline import Outline, shrink
+from edge.tasks.cards.reader import Card, CardReader, no_card_error
+from edge.tasks.cards.view import as_colour
+
+_LOOK_PERIOD_S = 0.1
+# Holding still is counted in frames of this rate, where the source has none.
+_USUAL_FPS = 30
+_GLANCE_PX = 160
+# In grey levels, above a camera's noise; and the share of the view that may change by so much.
+_STIR_LEVELS = 12
+_STIR_SHARE = 0.002
+
+_NO_STAINS = {
+    **dict.fromkeys(("frame", "card"), np.empty(0, np.int64)),
+    **dict.fromkeys(("x_px", "y_px", "stain_um", "droplet_um", "stain_px"), np.empty(0)),
+    **dict.fromkeys(("at_edge", "was_split"), np.empty(0, bool)),
+}
+
+
+class Keeper(Protocol):
+    """A batch run, which knows each frame's file and keeps more of a card than its message."""
+
+    def tag_dpi(self, frame: int) -> float | None: ...
+
+    def keep(self, frame: int, number: int, card: Card, picture: Array) -> None: ...
+
+    def miss(self, frame: int) -> None:
+        """A still picture shows no card."""
+
+
+class CardTask:
+    def __init__(self, settings: TaskSettings, footage: Footage, threads: int = 1) -> None:
+        self._settings, self._footage = settings, footage
+        self._reader = CardReader(settings, threads)
+        self.backend = self._reader.backend
+        self.stage_ns: dict[str, int] = {}
+        self.keeper: Keeper | None = None
+        self._watcher = HoldWatcher()
+        self._cards = 0
+        self._looked_s = -math.inf
+        # The view when it was last searched, and the cards in it.
+        self._glance = np.empty(0)
+        self._outlines: list[Outline] = []
+        self._first_miss: int | None = None
+
+    def describe(self) -> dict[str, object]:
+        return {"model": self._settings.model and self._settings.model.name, "backend": self.backend}
+
+    def prime(self, batch: Batch) -> None:
+        pass
+
+    def push(self, batch: Batch) -> Detections:
+        self.stage_ns = {}
+        tables, messages, in_view = [_NO_STAINS], [], []
+        for frame, number, t_ns in zip(
+            batch.frames, batch.numbers.tolist(), batch.t_ns.tolist(), strict=True
+        ):
+            for card_number, card in self._read(frame, number):
+                count = card.figures.stains
+                tables.append(
+                    {"frame": np.full(count, number), "card": np.full(count, card_number), **card.stains}
+                )
+                messages.append(
+                    Message("card", t_ns, {"frame": number, "card": card_number, **card.to_dict()})
+                )
+            in_view += [(number, outline.corners) for outline in self._outlines]
+        columns = {name: np.concatenate([table[name] for table in tables]) for name in _NO_STAINS}
+        details = {
+            "card_frame": np.array([number for number, _ in in_view], np.int64),
+            "card_corners": np.reshape([corners for _, corners in in_view], (-1, 4, 2)),
+        }
+        return Detections(batch.numbers, batch.t_ns, columns, details, tuple(messages))
+
+    def flush(self) -> Detections:
+        # Not before now, so that the other pictures are not lost.
+        if self._first_miss is not None:
+            raise no_card_error(f"{self._footage.name}, picture {self._first_miss + 1}")
+        return self.push(Batch([], np.empty(0, np.int64), np.empty(0, np.int64)))
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _read(self, frame: Frame, number: int) -> Iterator[tuple[int, Card]]:
+        t_s = number / (self._footage.fps or _USUAL_FPS)
+        if not self._footage.stills and 0 < t_s - self._looked_s < 0.99 * _LOOK_PERIOD_S:
+            return
+        start_ns, self._looked_s = time.perf_counter_ns(), t_s
+        picture = as_colour(frame)
+        if self._footage.stills:
+            self._cards, outlines = 0, self._cards_of_still(picture, number)
+        else:
+            outlines = self._cards_at_rest(picture, t_s)
+        self._spent("find", start_ns)
+        tag_dpi = self.keeper.tag_dpi(number) if self.keeper and outlines else None
+        for outline in outlines:
+            start_ns = time.perf_counter_ns()
+            card = self._reader.measure(picture, outline, tag_dpi)
+            self._spent("measure", start_ns)
+            self._cards += 1
+            if self.keeper:
+                self.keeper.keep(number, self._cards, card, picture)
+            yield self._cards, card
+
+    def _cards_of_still(self, picture: Array, number: int) -> list[Outline]:
+        if not self.keeper:
+            earlier, self._glance = self._glance, shrink(picture, _GLANCE_PX)
+            # One picture played in a loop is a card held still.
+            if np.array_equal(earlier, self._glance):
+                return []
+        self._outlines = self._reader.find(picture)
+        if not self._outlines and self.keeper:
+            self.keeper.miss(number)
+        elif not self._outlines and self._first_miss is None:
+            self._first_miss = number
+        return self._outlines
+
+    def _cards_at_rest(self, picture: Array, t_s: float) -> list[Outline]:
+        glance = cv2.blur(shrink(picture, _GLANCE_PX), (3, 3))
+        is_still = glance.shape == self._glance.shape and bool(
+            (cv2.absdiff(glance, self._glance) > _STIR_LEVELS).mean() < _STIR_SHARE
+        )
+        if not is_still:
+            self._glance, self._outlines = glance, self._reader.find(picture)
+        return self._watcher.look(picture, self._outlines, t_s, is_still)
+
+    def _spent(self, stage: str, start_ns: int) -> None:
+        self.stage_ns[stage] = self.stage_ns.get(stage, 0) + time.perf_counter_ns() - start_ns
