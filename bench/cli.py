@@ -27,6 +27,7 @@ SUITES = (
     "reference_nozzles",
     "calibration",
     "alarms",
+    "detector",
     "kernels",
     "wetting",
     "wetting_memory",
@@ -54,6 +55,10 @@ def bench(
     yolo: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="A YOLOv8n ONNX file, as a peer.")
     ] = None,
+    unpruned: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="The plant detector before pruning, to compare with."),
+    ] = None,
     work: Annotated[
         Path | None,
         typer.Option(exists=True, file_okay=False, help="Where to put up to 11 GB of clips meanwhile."),
@@ -72,7 +77,7 @@ def bench(
     }
     figures: dict[str, Any] = {"v": 1, "edge_version": version("edge"), "quick": quick, "machine": machine}
     with tempfile.TemporaryDirectory(prefix="edge-bench-", dir=work) as workdir:
-        options = Options(Path(workdir), quick, peers, seconds, data, yolo)
+        options = Options(Path(workdir), quick, peers, seconds, data, yolo, unpruned)
         for name in suites or (*USUAL_SUITES, *["kernels"] * peers):
             print(f"Running {name}...", file=sys.stderr, flush=True)
             figures[name] = import_module(f".{name}", __package__).run(options)

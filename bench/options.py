@@ -13,3 +13,4 @@ class Options:
     seconds: float = 60.0
     data: Path | None = None
     yolo: Path | None = None
+    unpruned: Path | None = None

@@ -6,6 +6,7 @@ from edge.cli import model_train
 from edge.cli.model_build import build
 from edge.cli.model_eval import evaluate
 from edge.cli.model_label import label
+from edge.cli.model_prune import prune
 
 app = typer.Typer(
     help="Label, train, score and prune models, and build TensorRT plans.",
@@ -14,5 +15,6 @@ app = typer.Typer(
 )
 app.command()(label)
 app.command("eval")(evaluate)
+app.command()(prune)
 app.command()(build)
 app.add_typer(model_train.app, name="train")

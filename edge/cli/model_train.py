@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from edge.cli.model_train_cards import cards
+from edge.cli.model_train_detector import detector
+from edge.cli.model_train_plants import plants
 from edge.cli.model_train_wetting import wetting
 from edge.cli.training_options import Out, Seed, Steps, Work, prepare_training
 
@@ -37,3 +39,5 @@ def perceptron(
 
 app.command()(cards)
 app.command()(wetting)
+app.command()(detector)
+app.command()(plants)

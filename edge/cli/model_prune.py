@@ -1,0 +1,39 @@
+"""`edge model prune`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge.cli import model_train_detector as shared
+from edge.cli.training_options import Out, Seed, Threads, Work
+from edge.errors import InputError
+
+RATIO, STEPS = 0.3, 2500
+
+
+def prune(
+    context: typer.Context,
+    model: Annotated[Path, typer.Argument(help="A detector from `edge model train`, or plants.")],
+    data: shared.Data,
+    out: Out,
+    ratio: Annotated[float, typer.Option(help="The share of each layer's channels to remove.")] = RATIO,
+    tiled: shared.Tiled = False,
+    merge_classes: shared.MergeClasses = None,
+    without: shared.Without = None,
+    steps: shared.Steps = STEPS,
+    patience: shared.Patience = shared.PATIENCE,
+    seed: Seed = 0,
+    credit: shared.Credit = None,
+    work: Work = None,
+    threads: Threads = None,
+) -> None:
+    """Make a detector faster: remove its weakest channels, then fine-tune it. Run it again to resume."""
+    if not 0 < ratio < 1:
+        raise InputError(f"--ratio {ratio}: give a share between 0 and 1, such as {RATIO}")
+    model = shared.parent_file(model, out)
+    lesson = shared.open_lesson(context.params, shared.LEARNING_RATE)
+    from edge.training.detector import prune as pruning
+    from edge.training.detector.card import publish
+
+    publish(pruning.prune(model, lesson, ratio), lesson, out, shared.command_line(context))

@@ -1,0 +1,37 @@
+"""`edge model train plants`: the recipe of the shipped strawberry detector."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge.cli import model_prune as pruning_defaults
+from edge.cli import model_train_detector as shared
+from edge.cli.training_options import Out, Seed, Threads, Work
+
+SIZE = (320, 416)
+CREDIT = "Jahin Mahbub's CPP_Strawberry_RGB_MS_2025 (MIT licence; labelled by its authors)"
+
+
+def plants(
+    context: typer.Context,
+    data: Annotated[Path, typer.Argument(help="The strawberry tiles. For others, use `detector`.")],
+    out: Out,
+    steps: Annotated[int, typer.Option(min=1, help="Steps before pruning.")] = shared.STEPS,
+    seed: Seed = 0,
+    work: Work = None,
+    threads: Threads = None,
+) -> None:
+    """Rebuild the shipped strawberry detector: train, then prune. The work folder keeps unpruned.onnx."""
+    fixed = {"merge_classes": "plant", "credit": CREDIT, "patience": 0, "tiled": False, "without": None}
+    lesson = shared.open_lesson({**context.params, **fixed}, shared.LEARNING_RATE)
+    from edge.training.detector.card import publish
+    from edge.training.detector.prune import prune
+    from edge.training.detector.train import train_new
+
+    parent, command = lesson.work / "unpruned.onnx", shared.command_line(context)
+    publish(train_new(lesson, shared.BACKBONE, True, SIZE), lesson, parent, command)
+    fine_tuning_steps = max(1, steps * pruning_defaults.STEPS // shared.STEPS)
+    lesson = replace(lesson, schedule=replace(lesson.schedule, steps=fine_tuning_steps))
+    publish(prune(parent, lesson, pruning_defaults.RATIO), lesson, out, command)

@@ -1,0 +1,72 @@
+"""What light, motion, dirt and a sensor do to a picture. None of it moves a box."""
+
+import functools
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from edge.frames import Array
+
+LONGEST_SMEAR_PX = 13
+LARGEST_NOISE = 14
+
+
+def recolour(picture: Array, rng: np.random.Generator) -> Array:
+    """Saturation, white balance, exposure, haze and gamma."""
+    saturation = rng.lognormal(0, 0.22)
+    mix = saturation * np.eye(3) + (1 - saturation) / 3 + rng.normal(0, 0.015, (3, 3))
+    gains = 2 ** rng.triangular(-1.4, 0.1, 0.7) * rng.lognormal(0, 0.06, (3, 1))
+    picture = cv2.transform(picture, np.column_stack([gains * mix, np.full(3, rng.normal(0, 8))]))
+    return cv2.LUT(picture, np.rint(255 * np.linspace(0, 1, 256) ** rng.lognormal(0, 0.18)).astype(np.uint8))
+
+
+def shade(picture: Array, rng: np.random.Generator) -> Array:
+    """The shadow of a boom or a cloud."""
+    patches = cv2.resize(rng.random((3, 3), np.float32), picture.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    light = (0.5 + (patches - 0.5) * rng.uniform(1, 20)).clip(0, 1)
+    darkest = rng.uniform(0.35, 0.8)
+    return (picture * (darkest + (1 - darkest) * light)[..., None].astype(np.float32)).astype(np.uint8)
+
+
+def blur(picture: Array, rng: np.random.Generator) -> Array:
+    """Motion in any direction, or now and then poor focus."""
+    if rng.random() < 0.25:
+        return cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.5, 1.6))
+    length, angle = rng.triangular(2, 2, LONGEST_SMEAR_PX), rng.uniform(0, np.pi)
+    path = np.linspace(-0.5, 0.5, 50) * length * np.array([[np.sin(angle)], [np.cos(angle)]])
+    reach = round(length / 2)
+    kernel = np.zeros((2 * reach + 1,) * 2, np.float32)
+    np.add.at(kernel, tuple(np.rint(path).astype(int).clip(-reach, reach) + reach), 1)
+    return cv2.filter2D(picture, -1, kernel / kernel.sum())
+
+
+def cut_out(picture: Array, rng: np.random.Generator) -> Array:
+    """Small patches of one colour, which hide parts of objects."""
+    picture = picture.copy()
+    for _ in range(rng.integers(2, 9)):
+        top, left = rng.integers(picture.shape[:2])
+        height, width = rng.integers(2, len(picture) // 14 + 3, 2)
+        picture[top : top + height, left : left + width] = rng.integers(0, 200) + rng.integers(0, 56, 3)
+    return picture
+
+
+def add_noise(picture: Array, rng: np.random.Generator) -> Array:
+    grain = np.roll(_grain(picture.shape), rng.integers(picture.size))
+    return cv2.addWeighted(picture, 1, grain, rng.uniform(1, LARGEST_NOISE), 0, dtype=cv2.CV_8U)
+
+
+@functools.lru_cache(1)
+def _grain(shape: tuple[int, ...]) -> Array:
+    """Drawn once and shifted, since drawing it costs more than all the rest of a crop."""
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+# By name, in the order in which they happen, each with its chance.
+SPOILERS: dict[str, tuple[float, Callable[[Array, np.random.Generator], Array]]] = {
+    "cutout": (0.2, cut_out),
+    "shadow": (0.15, shade),
+    "blur": (0.25, blur),
+    "colour": (0.8, recolour),
+    "noise": (0.2, add_noise),
+}
