@@ -28,6 +28,8 @@ SUITES = (
     "calibration",
     "alarms",
     "detector",
+    "plants",
+    "targets",
     "kernels",
     "wetting",
     "wetting_memory",

@@ -1,4 +1,4 @@
-"""Receives the daemon's messages, and tells it the state of a valve."""
+"""Receives the daemon's messages, reads its clock, and tells it of valves and speed."""
 
 import contextlib
 import math
@@ -16,9 +16,11 @@ from zmq.utils.monitor import recv_monitor_message
 from edge.errors import EdgeError, InputError
 from edge.keys import read_key_pair, read_public_key
 from edge.messages import DEFAULT_PUBLISH, TOPICS, VERSION, Fields
+from edge.valves import ClockOffset
 
 _HEARTBEAT_MS = 1000
 _SILENCE_MS = 2000
+_CLOCK_ROUNDS = 5
 
 # A pipeline and a topic, within which `seq` has no gaps.
 _Stream = tuple[str, str]
@@ -197,14 +199,34 @@ class Control:
 
     def set_valve(self, is_open: bool, pipeline: str | None = None) -> None:
         """Say whether the valve is commanded open, for one pipeline or for all."""
-        request = {"v": VERSION, "pipeline": pipeline, "valve_open": bool(is_open)}
+        self._ask(pipeline=pipeline, valve_open=bool(is_open))
+
+    def set_speed(self, speed_m_s: float, pipeline: str | None = None) -> None:
+        """Say how fast the machine moves, negative in reverse. It is believed for half a second."""
+        self._ask(pipeline=pipeline, speed_m_s=float(speed_m_s))
+
+    def clock_offset(self) -> ClockOffset:
+        """The clock of `targets` deadlines against `time.monotonic_ns()`, by the quickest round trip."""
+        offsets = []
+        for _ in range(_CLOCK_ROUNDS):
+            sent_ns = time.monotonic_ns()
+            answer = self._ask()
+            now_ns = time.monotonic_ns()
+            error_ns = (now_ns - sent_ns + 1) // 2
+            offsets.append(
+                ClockOffset(answer["run_id"], answer["t_ns"] - now_ns + error_ns, error_ns, now_ns)
+            )
+        return min(offsets, key=lambda offset: offset.error_ns)
+
+    def _ask(self, **request: object) -> Fields:
         try:
-            self._socket.send(msgpack.packb(request))
-            error = msgpack.unpackb(self._socket.recv())["error"]
+            self._socket.send(msgpack.packb({"v": VERSION, **request}))
+            answer = msgpack.unpackb(self._socket.recv())
         except zmq.Again:
             raise EdgeError(f"{self._endpoint}: the daemon did not answer") from None
-        if error:
-            raise InputError(error)
+        if answer["error"]:
+            raise InputError(answer["error"])
+        return answer
 
     def close(self) -> None:
         self._socket.close()

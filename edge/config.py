@@ -14,6 +14,7 @@ from edge.camera_settings import CameraSettings, is_camera
 from edge.errors import InputError
 from edge.messages import DEFAULT_HTTP, DEFAULT_PUBLISH
 from edge.settings import Positive, StrictModel, TaskSettings
+from edge.target_settings import Nozzle, TargetSettings
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -104,6 +105,7 @@ class PipelineConfig(TaskSettings):
     alarms: AlarmConfig = AlarmConfig()
     camera: CameraSettings = CameraSettings()
     clips: ClipsConfig | None = None
+    targets: TargetSettings | None = None
 
     @property
     def has_camera(self) -> bool:
@@ -170,6 +172,8 @@ def _explain(fault: Any) -> str:
     if fault["type"] != "extra_forbidden":
         return f"{key}: {fault['msg'].removeprefix('Value error, ')}"
     tables: dict[str, type[StrictModel]] = {
+        "in each of targets.nozzles": Nozzle,
+        "under [pipelines.NAME.targets]": TargetSettings,
         "under [pipelines.NAME.clips]": ClipsConfig,
         "under [pipelines.NAME.camera]": CameraSettings,
         "under [log]": LogConfig,

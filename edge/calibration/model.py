@@ -7,10 +7,18 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat, PrivateAttr, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    FiniteFloat,
+    PrivateAttr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from edge.errors import InputError
-from edge.frames import Array
+from edge.frames import MAX_FRAME_SIDE_PX, Array
 from edge.settings import Positive, StrictModel
 from edge.size_classes import Boundaries, Kind
 
@@ -18,6 +26,8 @@ VERSION = 1
 
 Model = TypeVar("Model", bound=BaseModel)
 SixBoundaries = Annotated[list[tuple[Positive, Positive, Positive]], Field(min_length=6, max_length=6)]
+Pixels = Annotated[float, Field(ge=-1, le=MAX_FRAME_SIDE_PX)]
+Metres = Annotated[float, Field(ge=-20, le=20)]
 
 
 class Sensor(StrictModel):
@@ -72,12 +82,29 @@ class Response(StrictModel):
     residual_pct: FiniteFloat | None = None
 
 
+class Ground(StrictModel):
+    """Metres are forward and to the right of an origin that the user chooses on the machine."""
+
+    # The x and y of its pixel, then forward and right, for each mark on the soil.
+    marks: Annotated[list[tuple[Pixels, Pixels, Metres, Metres]], Field(min_length=4, max_length=1000)]
+    # Forward, right, and height over the soil.
+    camera_m: tuple[Metres, Metres, Annotated[float, Field(ge=0.05, le=20)]]
+    canopy_m: Annotated[float, Field(ge=0)]
+
+    @model_validator(mode="after")
+    def _under_the_camera(self) -> "Ground":
+        if self.canopy_m > 0.6 * self.camera_m[2]:
+            raise ValueError("canopy_m may be at most 60% of the camera's height; both are in metres")
+        return self
+
+
 class Calibration(StrictModel):
     v: Literal[1]
     sensor: Sensor
     scale: Scale | None = None
     lens: Lens | None = None
     response: Response | None = None
+    ground: Ground | None = None
     # Dv10, Dv50 and Dv90 in µm of the six reference nozzles, finest first.
     reference_nozzles: dict[Kind, SixBoundaries] | None = None
     _name: str = PrivateAttr("the calibration")
@@ -89,6 +116,10 @@ class Calibration(StrictModel):
             if not all(finer[0] < coarser[0] and finer[1] < coarser[1] for finer, coarser in pairwise(rows)):
                 raise ValueError("Dv10 and Dv50 must both rise from each nozzle to the next")
         return kinds
+
+    @property
+    def name(self) -> str:
+        return self._name
 
     @property
     def um_per_px(self) -> float | None:
@@ -145,10 +176,16 @@ def open_for_update(path: Path, width: int, height: int) -> Calibration:
     return calibration
 
 
+def revised_calibration(path: Path, width: int, height: int, **sections: Any) -> Calibration:
+    """The file's calibration with the named sections replaced and the others kept. It is not saved."""
+    content, name = {**dict(open_for_update(path, width, height)), **sections}, f"{path} is unchanged"
+    calibration = _validated(content, Calibration, name)
+    calibration._name = name
+    return calibration
+
+
 def update_calibration(path: Path, width: int, height: int, **sections: Any) -> None:
-    """Replaces the named sections and keeps the others."""
-    content = {**dict(open_for_update(path, width, height)), **sections}
-    calibration = _validated(content, Calibration, f"{path} is unchanged")
+    calibration = revised_calibration(path, width, height, **sections)
     write_atomically(path, (calibration.model_dump_json(indent=2, exclude_none=True) + "\n").encode())
 
 

@@ -2,13 +2,14 @@
 
 import itertools
 import math
-import sys
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from edge.cli.calibrate_ground import ground
+from edge.cli.calibrate_inputs import DEFAULT_FILE, Out, parse_numbers, read_grey, warn
 from edge.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,18 +17,15 @@ if TYPE_CHECKING:
     from edge.frames import Array
 
 app = typer.Typer(
-    help="Measure the scale, lens, camera response and reference nozzles. Each command updates its own "
-    "part of one calibration file.",
+    help="Measure the scale, lens, camera response, ground plane and reference nozzles. Each command "
+    "updates its own part of one calibration file.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
 
-DEFAULT_FILE = Path("calibration.json")
 SCALE_TOLERANCE = 0.005
-_FRAMES_AVERAGED = 16
 
 Picture = Annotated[Path, typer.Argument(help="A picture, or a recording whose first frames are averaged.")]
-Out = Annotated[Path, typer.Option(metavar="FILE", help="The calibration file to make or update.")]
 Pitch = Annotated[
     float, typer.Option(metavar="MM", help="From one dot's centre to the next; a square's side.")
 ]
@@ -66,8 +64,8 @@ def points(
     from edge.calibration.model import Scale, open_for_update, update_calibration
 
     _check_positive("--distance-mm", distance_mm)
-    height, width = _read_grey(picture).shape
-    x, y = np.transpose([_numbers("--from", start, 2), _numbers("--to", end, 2)])
+    height, width = read_grey(picture).shape
+    x, y = np.transpose([parse_numbers("--from", start, 2), parse_numbers("--to", end, 2)])
     if x.max() > width or y.max() > height:
         raise InputError(f"--from, --to: both points must lie in the {width}x{height} picture")
     x, y, _ = open_for_update(out, width, height).undistort(x, y)
@@ -80,7 +78,7 @@ def points(
     print(f"residual  none, as two points always fit; an error of 1 px would be {1 / length_px:.2%}")
     print(f"saved     {out}")
     if 1 / length_px > SCALE_TOLERANCE:
-        _warn(f"choose points at least {1 / SCALE_TOLERANCE:.0f} px apart for a scale within 0.5%")
+        warn(f"choose points at least {1 / SCALE_TOLERANCE:.0f} px apart for a scale within 0.5%")
 
 
 @app.command()
@@ -93,10 +91,10 @@ def exposures(
     """Camera response (gamma) from an exposure series."""
     from edge.calibration.response import typical_level
 
-    light = _numbers("--times", times, len(pictures))
+    light = parse_numbers("--times", times, len(pictures))
     levels, shape = [], None
     for picture in pictures:
-        grey = _read_grey(picture)
+        grey = read_grey(picture)
         if shape not in (None, grey.shape):
             raise InputError(f"{picture}: it differs in size from {pictures[0]}")
         shape = grey.shape
@@ -114,8 +112,8 @@ def steps(
     """Camera response (gamma) from a strip of equally wide grey steps, which fills the picture or --roi."""
     from edge.calibration.response import step_levels
 
-    light = [10**-density for density in _numbers("--densities", densities)]
-    grey = _read_grey(picture)
+    light = [10**-density for density in parse_numbers("--densities", densities)]
+    grey = read_grey(picture)
     _calibrate_response(step_levels(_crop(grey, roi), len(light)), light, "steps", grey, out)
 
 
@@ -140,7 +138,10 @@ def nozzles(
             print(f"  {' / '.join(classes):32} {' / '.join(f'{dv:4.0f}' for dv in row)}  {run.source}")
     print(f"saved     {out}")
     for missing in {"flux", "spatial"} - boundaries.keys():
-        _warn(f"not every run has a {missing} spectrum, so {missing} classes stay indicative")
+        warn(f"not every run has a {missing} spectrum, so {missing} classes stay indicative")
+
+
+app.command()(ground)
 
 
 @app.command()
@@ -172,7 +173,7 @@ def _calibrate_from_target(
         _check_suffix("--overlay", overlay, ".png")
         if overlay.resolve() == picture.resolve():
             raise InputError(f"--overlay {overlay}: that is the picture itself")
-    grey = _read_grey(picture)
+    grey = read_grey(picture)
     height, width = grey.shape
     fit = measure_target(picture, grey, pattern, 1000 * pitch_mm)
     update_calibration(out, width, height, scale=fit.scale, lens=fit.lens)
@@ -190,15 +191,15 @@ def _calibrate_from_target(
     if overlay:
         write_atomically(overlay, cv2.imencode(".png", draw_overlay(grey, fit))[1].tobytes())
     if fit.squash > SCALE_TOLERANCE:
-        _warn(
+        warn(
             f"the pitch is {fit.squash:.1%} shorter one way than the other, which was taken for a tilt of "
             f"{math.degrees(math.acos(1 - fit.squash)):.0f}°; "
             "if the target is square to the camera, check the print"
         )
     if (fit.scale.residual_px or 0) * fit.scale.um_per_px > 0.01 * 1000 * pitch_mm:
-        _warn("the residual is over 1% of the pitch; see with --overlay whether the target is flat and true")
+        warn("the residual is over 1% of the pitch; see with --overlay whether the target is flat and true")
     if fit.reach < 0.7:
-        _warn(f"the marks reach only {fit.reach:.0%} of the way to the corners; the lens is unknown beyond")
+        warn(f"the marks reach only {fit.reach:.0%} of the way to the corners; the lens is unknown beyond")
 
 
 def _calibrate_response(
@@ -214,39 +215,14 @@ def _calibrate_response(
     print(f"saved     {out}")
 
 
-def _read_grey(path: Path) -> "Array":
-    import cv2
-    import numpy as np
-
-    from edge.sources.files import open_recording
-
-    recording = open_recording(path)
-    count = 1 if recording.footage.stills else _FRAMES_AVERAGED
-    frames = itertools.islice(recording.frames(), count)
-    greys = [frame if frame.ndim == 2 else cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) for frame in frames]
-    return np.asarray(np.mean(greys, axis=0, dtype=np.float32))
-
-
 def _crop(grey: "Array", roi: str | None) -> "Array":
     if roi is None:
         return grey
-    left, top, width, height = map(round, _numbers("--roi", roi, 4))
+    left, top, width, height = map(round, parse_numbers("--roi", roi, 4))
     region = grey[top : top + height, left : left + width]
     if not region.size or region.shape != (height, width):
         raise InputError(f"--roi {roi}: it must lie inside the {grey.shape[1]}x{grey.shape[0]} picture")
     return region
-
-
-def _numbers(option: str, text: str, count: int | None = None) -> list[float]:
-    try:
-        numbers = [float(word) for word in text.replace(",", " ").split()]
-    except ValueError:
-        numbers = []
-    if not numbers or len(numbers) != (count or len(numbers)) or not all(0 <= n < math.inf for n in numbers):
-        raise InputError(
-            f"{option} {text}: give {count or 'some'} numbers, none negative, with commas between"
-        )
-    return numbers
 
 
 def _check_positive(option: str, value: float) -> None:
@@ -257,7 +233,3 @@ def _check_positive(option: str, value: float) -> None:
 def _check_suffix(option: str, path: Path, suffix: str) -> None:
     if path.suffix.lower() != suffix:
         raise InputError(f"{option} {path}: the name must end in {suffix}")
-
-
-def _warn(text: str) -> None:
-    print(f"warning: {text}", file=sys.stderr)

@@ -9,7 +9,7 @@ from edge.cli.options import task_settings, with_task_options
 from edge.errors import InputError
 
 if TYPE_CHECKING:
-    from edge.config import Config
+    from edge.config import Config, PipelineConfig
 
 
 def _option(metavar: str, help_text: str) -> Any:
@@ -54,6 +54,17 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def _check_targets(pipeline: "PipelineConfig", place: str, control: str | None) -> None:
+    if pipeline.task != "plants":
+        raise InputError(f"{place}targets is only for the plants task")
+    if pipeline.watch:
+        raise InputError(f"{place}targets are not for a watched folder, whose ground has long gone by")
+    if not pipeline.calibration:
+        raise InputError(f"{place}targets need a calibration; make one with `edge calibrate ground`")
+    if not control:
+        raise InputError(f"{place}targets need control to be set, as the controller reads the clock there")
+
+
 def configure(
     path: Path | None, daemon_options: dict[str, Any], pipeline_options: dict[str, Any]
 ) -> "Config":
@@ -93,6 +104,8 @@ def configure(
             unused := {"alarms", "histogram", "clips"} & pipeline.model_fields_set
         ):
             raise InputError(f"{place}{unused.pop()} is only for the droplets task")
+        if pipeline.targets:
+            _check_targets(pipeline, place, daemon_options.get("control", config.control))
     config = config.model_copy(update={**daemon_options, "pipelines": pipelines})
     check_exposure(config)
     return config

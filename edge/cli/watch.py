@@ -35,7 +35,7 @@ def watch(
 
     if unknown := set(topic or ()) - set(TOPICS):
         raise InputError(f"--topic {unknown.pop()}: choose from {', '.join(TOPICS)}")
-    topics = topic or [name for name in TOPICS if name != "detections"]
+    topics = topic or [name for name in TOPICS if name not in ("detections", "targets")]
     with (
         Client(endpoint, topics, _MAX_AGE_S, server_key=server_key, key=key) as client,
         contextlib.suppress(KeyboardInterrupt),
@@ -123,7 +123,17 @@ def _wetting(fields: dict[str, Any]) -> str:
     return ", ".join([fields["state"], *parts]) + reasons
 
 
+def _targets(fields: dict[str, Any]) -> str:
+    speed = "speed unknown" if fields["speed_m_s"] is None else f"{fields['speed_m_s']:.2f} m/s"
+    nozzles = " ".join(map(str, sorted(set(fields["nozzle"])))) or "none"
+    plan = f"CLOSED: {fields['closed']}" if fields["closed"] else f"nozzles to open: {nozzles}"
+    return "{mode}, {0}, {seen_pct:.0f}% of the view seen well, {late} late, {1}".format(
+        speed, plan, **fields
+    )
+
+
 _DESCRIBE = {
+    "targets": _targets,
     "wetting": _wetting,
     "histogram": _histogram,
     "status": _status,

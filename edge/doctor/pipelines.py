@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from edge.calibration import load_calibration
 from edge.camera_settings import redact
@@ -26,6 +27,9 @@ from edge.sources.scenes import demo_scene
 from edge.sources.simulator import SimulatedRecording
 from edge.tasks.base import PRIME_FRAMES
 from edge.tasks.factory import create_task
+
+if TYPE_CHECKING:
+    from edge.tasks.plants.task import PlantTask
 
 HUNG_S = 30.0
 # Time for a frozen picture or a wrong rate to show, on top of the camera's frozen_s.
@@ -133,6 +137,8 @@ class PipelineCheck:
         with closing(create_task(settings, footage)) as task:
             if self._footage is None:
                 return f"{settings.task}: its model loads on {task.backend}"
+            if self._config.targets and settings.calibration:
+                cast("PlantTask", task).aim(self._config.targets)
             found = try_task(task, self._frames, footage.fps)
             return f"{settings.task}: {found} found in {len(self._frames)} frames, on {task.backend}"
 

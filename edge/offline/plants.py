@@ -55,12 +55,12 @@ class PlantResults(Results):
         }
 
     def _first_sightings(self, track: Array) -> Array:
-        """The rows that count as a plant: the first of each track, and every row without one."""
+        """The rows that count as a plant: the first of each track, and in stills every row."""
         tracks, rows = np.unique(track, return_index=True)
         tracks, rows = tracks[tracks >= 0], rows[tracks >= 0]
         if len(tracks) and tracks[-1] >= len(self._counted):
             self._counted = np.pad(self._counted, (0, tracks[-1] + 1))
-        first = track < 0
+        first = (track < 0) & self.given.recording.footage.stills
         first[rows] = ~self._counted[tracks]
         self._counted[tracks] = True
         return first
@@ -79,7 +79,7 @@ class PlantStudy(Study):
             yield Section(
                 "Side by side", {"Recordings": {each["source"]: _figures(each) for each in entries}}
             )
-        note = "A tracked plant counts once. A sighting without a track counts as a plant of its own."
+        note = "In a sequence each tracked plant counts once. In stills each box is a plant."
         for entry, recording in zip(entries, recordings, strict=True):
             counts = {label: f"{count:,}" for label, count in Counter(entry["plants_by_label"]).most_common()}
             tables = {"Recording": {"": _figures(entry)}, "Plants by label": {"": counts}}

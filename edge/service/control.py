@@ -1,17 +1,19 @@
-"""The socket on which a controller reports its valves."""
+"""The socket on which a controller reports its valves and its speed, and reads the daemon's clock."""
 
 import time
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgpack
 import zmq
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from edge.messages import VERSION
 from edge.service.addresses import bind_endpoint
 from edge.service.pipeline import Pipeline
+from edge.service.publisher import Publisher
 from edge.settings import StrictModel
+from edge.target_settings import MAX_SPEED_M_S
 
 _MAX_REQUEST_BYTES = 4096
 
@@ -19,12 +21,15 @@ _MAX_REQUEST_BYTES = 4096
 class _Request(StrictModel):
     v: Literal[1]
     pipeline: str | None = None
-    valve_open: bool
+    valve_open: bool | None = None
+    speed_m_s: Annotated[float, Field(strict=True, ge=-MAX_SPEED_M_S, le=MAX_SPEED_M_S)] | None = None
 
 
 class ControlSocket:
-    def __init__(self, socket: zmq.Socket, endpoint: str, pipelines: Sequence[Pipeline]) -> None:
-        self.socket, self._pipelines = socket, pipelines
+    def __init__(
+        self, socket: zmq.Socket, endpoint: str, pipelines: Sequence[Pipeline], publisher: Publisher
+    ) -> None:
+        self.socket, self._pipelines, self._publisher = socket, pipelines, publisher
         socket.linger, socket.maxmsgsize = 0, _MAX_REQUEST_BYTES
         self.endpoint = bind_endpoint(socket, "control", endpoint)
 
@@ -34,7 +39,8 @@ class ControlSocket:
         except zmq.Again:
             # A REP socket wakes for a message that lacks the request envelope, and then discards it.
             return
-        self.socket.send(msgpack.packb({"v": VERSION, "error": self._obey(request)}))
+        clock = {"run_id": self._publisher.run_id, "t_ns": time.monotonic_ns() + self._publisher.epoch_ns}
+        self.socket.send(msgpack.packb({"v": VERSION, "error": self._obey(request), **clock}))
 
     def _obey(self, body: bytes) -> str | None:
         try:
@@ -44,10 +50,12 @@ class ControlSocket:
             return f"{fault['loc'][0] if fault['loc'] else 'request'}: {fault['msg']}"
         except ValueError:
             return "the request is not a msgpack map"
-        valves = {pipeline.name: pipeline.alarms.valve for pipeline in self._pipelines}
-        if request.pipeline is not None and request.pipeline not in valves:
-            return f"no pipeline is named {request.pipeline!r}; there are {', '.join(valves)}"
-        for name, valve in valves.items():
-            if request.pipeline in (None, name):
-                valve.command(request.valve_open, time.monotonic())
+        names = [pipeline.name for pipeline in self._pipelines]
+        if request.pipeline is not None and request.pipeline not in names:
+            return f"no pipeline is named {request.pipeline!r}; there are {', '.join(names)}"
+        for pipeline in (each for each in self._pipelines if request.pipeline in (None, each.name)):
+            if request.valve_open is not None:
+                pipeline.alarms.valve.command(request.valve_open, time.monotonic())
+            if request.speed_m_s is not None:
+                pipeline.speed_report = (time.monotonic_ns(), request.speed_m_s)
         return None

@@ -14,8 +14,8 @@ from edge.config import PipelineConfig
 from edge.frames import Message
 from edge.messages import Fields
 
-# The supervisor asks for this, or names an alarm to save a clip of.
-PICTURE = "picture"
+# The supervisor asks for a picture, passes on "speed T_NS M_S", or names an alarm to save a clip of.
+PICTURE, SPEED = "picture", "speed"
 
 
 @dataclass(frozen=True)

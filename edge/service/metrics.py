@@ -13,7 +13,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from edge.messages import Fields
 from edge.records.log import RecordLog
-from edge.service import wetting
+from edge.service import targets, wetting
 from edge.service.alarms.monitor import ALARMS
 from edge.service.sensors import SensorCollector
 
@@ -46,6 +46,7 @@ _FAMILIES = {
     "edge_size_class_info": ("gauge", "The spray's size class."),
     "edge_size_class": ("gauge", "The size class, from 0 for very fine to 6 for ultra coarse."),
     "edge_volume_fraction": ("gauge", "The share of the volume in the half octave up to this diameter."),
+    **targets.FAMILIES,
     **wetting.FAMILIES,
     "edge_card_age_seconds": ("gauge", "The time since the latest card was read."),
     "edge_card_coverage_pct": ("gauge", "The stained share of the latest card."),
@@ -118,6 +119,8 @@ def _state_samples(pipeline: "Pipeline") -> Iterator[_Sample]:
     if pipeline.config.task == "droplets":
         for alarm in ALARMS:
             yield "edge_alarm_active", {"alarm": alarm}, alarm in pipeline.alarms.active
+    if pipeline.config.targets:
+        yield from pipeline.targets.samples(pipeline.latest.get("targets"))
     if (is_open := pipeline.alarms.valve.is_open) is not None:
         yield "edge_valve_open", {}, is_open
 

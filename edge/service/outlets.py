@@ -41,7 +41,7 @@ class Outlets:
         self.banner += f", live page at http://{web.address}/, metrics at http://{web.address}/metrics"
         self.control = None
         if config.control:
-            self.control = ControlSocket(open_socket(zmq.REP), config.control, self.pipelines)
+            self.control = ControlSocket(open_socket(zmq.REP), config.control, self.pipelines, self.publisher)
             self.banner += f", control on {self.control.endpoint}"
         self._log_config: LogConfig | None = None
         stack.callback(self.keep_log, None)

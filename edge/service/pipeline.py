@@ -16,6 +16,7 @@ from edge.service import link
 from edge.service.alarms.monitor import AlarmMonitor
 from edge.service.metrics import Latencies
 from edge.service.publisher import Publisher
+from edge.service.targets import TargetTotals
 
 log = logging.getLogger("edge")
 
@@ -51,6 +52,9 @@ class Pipeline:
         self.frames_processed = self.frames_dropped = self.restarts = self.errors = self.camera_reopens = 0
         self.alarms = AlarmMonitor(config.alarms, time.monotonic())
         self.alarm_texts: dict[str, str] = {}
+        self.targets = TargetTotals()
+        # When the controller's latest speed came, and that speed, until it is passed on.
+        self.speed_report: tuple[int, float] | None = None
         self.notices: deque[str] = deque(maxlen=_NOTICES_KEPT)
         self.picture_wanted = False
         self._publisher, self._latencies = publisher, latencies
@@ -108,6 +112,9 @@ class Pipeline:
     def take_requests(self) -> list[str]:
         """What its process is to be asked for."""
         requests, self._requests = self._requests, []
+        if report := self.speed_report:
+            self.speed_report = None
+            requests.append("{} {} {}".format(link.SPEED, *report))
         if self.picture_wanted and (now_s := time.monotonic()) > self._picture_asked_s + _PICTURE_PERIOD_S:
             self.picture_wanted, self._picture_asked_s = False, now_s
             requests.append(link.PICTURE)
@@ -128,6 +135,8 @@ class Pipeline:
             case link.Histogram(t_capture_ns, fields):
                 self._publish_histogram(t_capture_ns, fields)
             case Message(topic, t_capture_ns, fields):
+                if topic == "targets":
+                    fields = self.targets.for_wire(fields, self._publisher.epoch_ns)
                 self.latest[topic] = (time.monotonic(), fields)
                 self._publisher.send(topic, self.name, self.origin, t_capture_ns, fields)
             case link.Ready():

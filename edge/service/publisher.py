@@ -22,7 +22,9 @@ class Publisher:
         socket.linger = _LINGER_MS
         self.endpoint = bind_endpoint(socket, "publish", endpoint)
         self.records: RecordLog | None = None
-        self._run_id = str(uuid.uuid4())
+        self.run_id = str(uuid.uuid4())
+        # Deadlines are monotonic time plus this: Unix time, but for any steps of the wall clock since now.
+        self.epoch_ns = time.time_ns() - time.monotonic_ns()
         self._sent: Counter[tuple[str, str]] = Counter()
 
     def send(
@@ -42,7 +44,7 @@ class Publisher:
             "v": messages.VERSION,
             "pipeline": pipeline,
             "origin": origin,
-            "run_id": self._run_id,
+            "run_id": self.run_id,
             "seq": self._sent[pipeline, topic],
             "t_capture_ns": now_ns - age_ns,
             "t_publish_ns": now_ns,

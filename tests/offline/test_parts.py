@@ -97,8 +97,10 @@ def test_each_position_stands_for_the_fan_around_it(position_mm, widths):
     assert fan_widths(position_mm) == pytest.approx(np.divide(widths, sum(widths)))
 
 
-def test_a_track_counts_once_and_so_does_each_row_without_one():
-    results = PlantResults(None, TaskSettings(task="plants"), None)
+@pytest.mark.parametrize("stills", [False, True])
+def test_a_track_counts_once_and_a_row_without_one_only_in_stills(stills):
+    source = SimpleNamespace(recording=SimpleNamespace(footage=SimpleNamespace(stills=stills)))
+    results = PlantResults(source, TaskSettings(task="plants"), None)
     batches = [[0, -1, 0, 5], [], [5, -1, 2, 900], [900, 0, -1]]
     firsts = [results._first_sightings(np.array(tracks, np.int64)).tolist() for tracks in batches]
-    assert firsts == [[1, 1, 0, 1], [], [0, 1, 1, 1], [0, 0, 1]]
+    assert firsts == [[1, stills, 0, 1], [], [0, stills, 1, 1], [0, 0, stills]]

@@ -10,10 +10,9 @@ from edge.frames import Batch
 from edge.service import link
 from edge.service.camera_buffer import CameraBuffer
 from edge.service.camera_feed import CameraFeed
-from edge.service.players.station import THREADS, Station
+from edge.service.players.station import Station
 from edge.sources.cameras.factory import open_camera
 from edge.tasks.base import PRIME_FRAMES, Task
-from edge.tasks.factory import create_task
 
 # A slow camera primes the task on fewer frames, so that measuring starts soon.
 _PRIME_NS = 500_000_000
@@ -108,7 +107,7 @@ class _CameraPlayer:
     def _primed_task(self, buffer: CameraBuffer) -> Task | None:
         """None if the camera is lost before it has given enough frames."""
         with ExitStack() as stack:
-            task = stack.enter_context(closing(create_task(self._station.settings, buffer.footage, THREADS)))
+            task = stack.enter_context(closing(self._station.create_task(buffer.footage)))
             batches: list[Batch] = []
             frames, enough_ns = 0, time.monotonic_ns() + _PRIME_NS
             while frames < (PRIME_FRAMES if time.monotonic_ns() < enough_ns else _FEWEST_PRIME_FRAMES):

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from edge.calibration import load_calibration
 from edge.frames import Footage
@@ -23,6 +23,10 @@ from edge.sources.base import Recording
 from edge.sources.pictures import read_picture
 from edge.tasks.base import Task
 from edge.tasks.factory import create_task
+
+if TYPE_CHECKING:
+    from edge.tasks.plants.speed import GroundSpeed
+    from edge.tasks.plants.task import PlantTask
 
 # The droplet tracker links over three frames, and needs several such links to find the flow.
 _DROPLET_BURST = 8
@@ -44,12 +48,24 @@ class Station:
         calibration = self.settings.calibration
         self._boundaries = load_calibration(calibration).class_boundaries if calibration else None
         self._capture: Capture | None = None
+        self._speed: GroundSpeed | None = None
         self._viewfinder = Viewfinder(reporter)
         self._clips = ClipSaver(self.config.clips, self.step, reporter) if self.config.clips else None
         threading.Thread(target=self._obey, name="requests", daemon=True).start()
 
+    def create_task(self, footage: Footage) -> Task:
+        task = create_task(self.settings, footage, THREADS)
+        if self.config.targets:
+            self._speed = cast("PlantTask", task).aim(self.config.targets).speed
+        return task
+
     def try_settings(self) -> str:
         """Finds a bad model or mask now, not when the first frames come. Gives the back end."""
+        if self.config.targets and self.settings.calibration:
+            # The calibration tells the frames' size, so the nozzles can be checked against the view.
+            sensor = load_calibration(self.settings.calibration).sensor
+            with closing(self.create_task(Footage("the camera", sensor.width, sensor.height, 30))) as task:
+                return task.backend
         if self.settings.mask:
             read_picture(self.settings.mask)
         any_size = self.settings.model_copy(update=dict.fromkeys(("calibration", "roi", "mask")))
@@ -59,7 +75,7 @@ class Station:
     @contextmanager
     def primed(self, recording: Recording, loop: bool, may_hold: bool) -> Iterator[tuple[Reel, Task]]:
         with (
-            closing(create_task(self.settings, recording.footage, THREADS)) as task,
+            closing(self.create_task(recording.footage)) as task,
             closing(Reel(recording, loop, self.step, may_hold)) as reel,
         ):
             task.prime(make_batch(reel.first_frames, 0, time.monotonic_ns(), recording.footage.fps))
@@ -123,5 +139,9 @@ class Station:
         for request in self.reporter.requests():
             if request == link.PICTURE:
                 self._viewfinder.wanted = True
+            elif request.startswith(link.SPEED):
+                _, t_ns, speed_m_s = request.split()
+                if self._speed:
+                    self._speed.report = (int(t_ns), float(speed_m_s))
             elif self._clips:
                 self._clips.trigger(request)

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import cv2
@@ -38,7 +39,6 @@ class Detector:
         if settings.model is None:
             raise InputError("--model is needed: give a YOLO detector exported to ONNX")
         self._path, self._settings, self._footage = settings.model, settings, footage
-        self._min_score = DEFAULT_MIN_SCORE if settings.min_score is None else settings.min_score
         self._brightest = 0
         self._per_thread, self._priming = threading.local(), threading.Lock()
         self.backend = choose_backend(self._path, settings.backend, settings.precision)
@@ -92,6 +92,10 @@ class Detector:
         self._input = model_input(engine.inputs, metadata.size)
         probe = Letterbox(self._input, LAYOUTS[self._settings.layout or "yolov8"]).fill(_test_card())
         self._head = recognise(engine.run(*probe), self._input.size, metadata, self._settings.layout)
+        if metadata.nms_iou and self._head.layout.iou:
+            self._head = replace(self._head, layout=replace(self._head.layout, iou=metadata.nms_iou))
+        scores = (self._settings.min_score, metadata.min_score, DEFAULT_MIN_SCORE)
+        self.min_score = next(score for score in scores if score is not None)
         self.layout = self._head.layout.name
         # Empty for an end-to-end model without names, which does not show how many classes it has.
         self.labels = metadata.labels or tuple(map(str, range(self._head.classes or 0)))
@@ -101,14 +105,15 @@ class Detector:
 
     def _views(self, frame: Frame) -> list[tuple[Frame, int]]:
         """What the model is shown of a frame, each part with the value of white."""
-        full_scale = self._full_scale(frame)
+        full_scale = self.full_scale(frame)
         if not self._settings.tiled:
             return [(frame, full_scale)]
         return [
             (frame[top:bottom, left:right], full_scale) for left, top, right, bottom in self._windows(frame)
         ]
 
-    def _full_scale(self, frame: Frame) -> int:
+    def full_scale(self, frame: Frame) -> int:
+        """The value of white."""
         if frame.dtype == np.uint8:
             return 255
         if self._footage and self._footage.bit_depth:
@@ -126,7 +131,7 @@ class Detector:
             self._per_thread.letterbox = self._new_letterbox()
         letterbox: Letterbox = self._per_thread.letterbox
         outputs = self._engine.run(*letterbox.fill(*view))
-        return letterbox.to_frame(self._head.boxes(outputs, self._min_score))
+        return letterbox.to_frame(self._head.boxes(outputs, self.min_score))
 
     def _samples(self, frames: Sequence[Frame] | Array) -> list[tuple[Array, ...]]:
         views = [view for frame in (frames if len(frames) else [_test_card()]) for view in self._views(frame)]

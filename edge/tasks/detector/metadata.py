@@ -1,6 +1,7 @@
 """What a detector's file says of itself."""
 
 import ast
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,13 +24,19 @@ class Metadata:
     end2end: bool = False
     # Darknet's (width, height) pairs, three for each grid, finest grid first.
     anchors: Array | None = None
+    # What its training found best, in place of the usual.
+    min_score: float | None = None
+    nms_iou: float | None = None
 
 
 def parse_metadata(entries: dict[str, str]) -> Metadata:
     task = entries.get("edge_kind") or entries.get("task", "detect")
     if task != "detect":
         raise UnusableModel(f"it is a {task!r} model, not a detector of upright boxes")
-    parsers = {"names": _labels, "imgsz": _size, "anchors": _anchors}
+    if entries.get("edge_version", "1") != "1":
+        raise UnusableModel("this detector is of a later version; upgrade edge")
+    parsers: dict[str, Callable[[Any], Any]] = {"names": _labels, "imgsz": _size, "anchors": _anchors}
+    parsers |= {"edge_min_score": _share, "edge_nms_iou": _share}
     parsed: dict[str, Any] = {}
     for key in parsers.keys() & entries.keys():
         try:
@@ -37,7 +44,14 @@ def parse_metadata(entries: dict[str, str]) -> Metadata:
         except (ValueError, SyntaxError, TypeError) as error:
             raise UnusableModel(f"its metadata {key!r} cannot be read: {entries[key][:60]!r}") from error
     end2end = entries.get("end2end", "").lower() == "true" or "'nms': True" in entries.get("args", "")
-    return Metadata(parsed.get("names", ()), parsed.get("imgsz"), end2end, parsed.get("anchors"))
+    optional = map(parsed.get, ("anchors", "edge_min_score", "edge_nms_iou"))
+    return Metadata(parsed.get("names", ()), parsed.get("imgsz"), end2end, *optional)
+
+
+def _share(value: Any) -> float:
+    if not 0 <= value <= 1:
+        raise ValueError
+    return float(value)
 
 
 def _labels(names: Any) -> tuple[str, ...]:

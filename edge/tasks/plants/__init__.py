@@ -1,1 +1,1 @@
-"""Finds plants with the user's own detector."""
+"""Finds plants, counts each once, and times the nozzles."""

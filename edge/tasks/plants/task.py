@@ -1,32 +1,70 @@
-"""The plants task: one row for each box that the detector finds."""
+"""The plants task: a row for each box that the detector finds, and a plan for the nozzles."""
 
 import time
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
+from edge.calibration import load_calibration
+from edge.calibration.ground import GroundPlane
 from edge.errors import InputError
-from edge.frames import Array, Batch, Detections, Footage, Frame
+from edge.frames import Array, Batch, Detections, Footage, Frame, Message
 from edge.settings import TaskSettings
 from edge.sources.pictures import read_picture
+from edge.target_settings import TargetSettings
 from edge.tasks.detector.boxes import Boxes, join
 from edge.tasks.detector.detector import Detector
+from edge.tasks.plants.odometer import Odometer
+from edge.tasks.plants.targets import Targeter
+from edge.tasks.plants.tracker import Tracker
+from edge.tasks.plants.view import TopView
+
+SHIPPED_MODEL = Path(__file__).parents[2] / "models" / "plants.onnx"
 
 
 class PlantTask:
-    def __init__(self, settings: TaskSettings, footage: Footage, threads: int = 1) -> None:
-        if settings.model is None:
-            raise InputError("the plants task ships no model yet: give --model FILE, a YOLO detector in ONNX")
+    def __init__(
+        self, settings: TaskSettings, footage: Footage, threads: int = 1, detector: Detector | None = None
+    ) -> None:
+        """`detector` stands in for the one that the settings name."""
         self._settings, self._footage = settings, footage
         self._mask = None if settings.mask is None else np.atleast_3d(read_picture(settings.mask)).max(axis=2)
         self._check_size(footage.width, footage.height)
-        self._detector = Detector(settings, threads, footage)
+        plane = None
+        if settings.calibration:
+            calibration = load_calibration(settings.calibration)
+            calibration.check_sensor(footage.width, footage.height)
+            plane = GroundPlane(calibration)
+        if not footage.stills:
+            self._view = TopView(settings.roi or (0, 0, footage.width, footage.height), self._mask, plane)
+            self._odometer, self._tracker = Odometer(self._view), Tracker(self._view.size_px)
+        self.targeter: Targeter | None = None
+        self._targeted_classes: list[int] | None = None
+        with_model = settings.model_copy(update={"model": settings.model or SHIPPED_MODEL})
+        self._detector = detector or Detector(with_model, threads, footage)
         self.backend = self._detector.backend
         self.labels = self._detector.labels
         self.stage_ns: dict[str, int] = {}
 
+    def aim(self, targets: TargetSettings, now_ns: Callable[[], int] = time.monotonic_ns) -> Targeter:
+        """From now on each batch gives a `targets` message. The settings must name a calibration."""
+        assert self._settings.calibration
+        if not self._footage.fps:
+            raise InputError(f"targets need a frame rate, and {self._footage.name} has none; set fps")
+        if unknown := [label for label in targets.labels or () if label not in self.labels]:
+            known = ", ".join(self.labels) or "not named in its file"
+            raise InputError(
+                f"targets.labels: the model has no class {unknown[0]!r}; its classes are {known}"
+            )
+        if targets.labels:
+            self._targeted_classes = [at for at, label in enumerate(self.labels) if label in targets.labels]
+        self.targeter = Targeter(targets, self._view, now_ns)
+        return self.targeter
+
     def describe(self) -> dict[str, object]:
         return {
-            "model": self._settings.model and self._settings.model.name,
+            "model": self._settings.model.name if self._settings.model else "shipped",
             "layout": self._detector.layout,
             "backend": self.backend,
             "tiled": self._settings.tiled,
@@ -36,17 +74,53 @@ class PlantTask:
         self._detector.prime([self._crop(frame) for frame in batch.frames])
 
     def push(self, batch: Batch) -> Detections:
-        start_ns = time.perf_counter_ns()
-        found = self._detector.detect_all([self._crop(frame) for frame in batch.frames])
-        self.stage_ns = {"detect": time.perf_counter_ns() - start_ns}
-        return self._table(batch.numbers, batch.t_ns, [self._in_frame(boxes) for boxes in found])
+        self.stage_ns, self._lap_ns = {}, time.perf_counter_ns()
+        regions = [self._crop(frame) for frame in batch.frames]
+        found = self._detector.detect_all(regions)
+        self._lap("detect")
+        listed, tracks = [], []
+        for region, boxes, number, t_ns in zip(
+            regions, found, batch.numbers.tolist(), batch.t_ns.tolist(), strict=True
+        ):
+            boxes = boxes.moved(*self._settings.roi[:2]) if self._settings.roi else boxes
+            is_listed = self._is_listed(boxes)
+            listed.append(boxes.take(is_listed))
+            if self._footage.stills:
+                tracks.append(np.full(len(listed[-1]), -1))
+            else:
+                tracks.append(self._follow(region, boxes, is_listed, number, t_ns))
+        messages: tuple[Message, ...] = ()
+        if self.targeter and len(batch):
+            messages = (self.targeter.plan(),)
+            self._lap("targets")
+        return Detections(batch.numbers, batch.t_ns, self._table(batch.numbers, listed, tracks), {}, messages)
 
     def flush(self) -> Detections:
         nothing = np.empty(0, np.int64)
-        return self._table(nothing, nothing, [])
+        return Detections(nothing, nothing, self._table(nothing, [], []))
 
     def close(self) -> None:
         self._detector.close()
+
+    def _follow(self, region: Frame, boxes: Boxes, is_listed: Array, number: int, t_ns: int) -> Array:
+        """Gives the tracks of the listed boxes. The others still keep the spray off a plant."""
+        picture = self._view.picture(region, self._detector.full_scale(region))
+        in_view = self._view.boxes(boxes.xyxy)
+        motion = self._odometer.follow(picture, in_view, number)
+        self._lap("motion")
+        position_px = motion.position_px if motion else None
+        tracks = self._tracker.link(in_view[is_listed], boxes.score[is_listed], position_px, number)
+        self._lap("link")
+        if self.targeter:
+            if self._targeted_classes:
+                boxes = boxes.take(np.isin(boxes.class_id, self._targeted_classes))
+            self.targeter.see(picture, motion, boxes.xyxy, t_ns)
+            self._lap("targets")
+        return tracks
+
+    def _lap(self, stage: str) -> None:
+        start_ns, self._lap_ns = self._lap_ns, time.perf_counter_ns()
+        self.stage_ns[stage] = self.stage_ns.get(stage, 0) + self._lap_ns - start_ns
 
     def _check_size(self, width: int, height: int) -> None:
         frame = f"the {width}×{height} frame of {self._footage.name}"
@@ -64,25 +138,22 @@ class PlantTask:
         left, top, width, height = self._settings.roi
         return frame[top : top + height, left : left + width]
 
-    def _in_frame(self, boxes: Boxes) -> Boxes:
-        if self._settings.roi:
-            boxes = boxes.moved(*self._settings.roi[:2])
+    def _is_listed(self, boxes: Boxes) -> Array:
         if self._mask is None:
-            return boxes
+            return np.ones(len(boxes), bool)
         centres = np.rint((boxes.xyxy[:, :2] + boxes.xyxy[:, 2:]) / 2).astype(int)
         x, y = np.minimum(centres, np.array(self._mask.shape[::-1]) - 1).T
-        return boxes.take(self._mask[y, x] > 0)
+        return self._mask[y, x] > 0
 
-    def _table(self, numbers: Array, t_ns: Array, found: list[Boxes]) -> Detections:
+    def _table(self, numbers: Array, found: list[Boxes], tracks: list[Array]) -> dict[str, Array]:
         boxes = join(found)
         named = len(self.labels)
         labels = [self.labels[index] if index < named else str(index) for index in boxes.class_id.tolist()]
-        columns = {
+        return {
             "frame": np.repeat(numbers, [len(part) for part in found]),
             **dict(zip(("x1", "y1", "x2", "y2"), boxes.xyxy.T.copy(), strict=True)),
             "score": boxes.score,
             "class_id": boxes.class_id.astype(np.int64),
             "label": np.array(labels, str),
-            "track": np.full(len(boxes), -1, np.int64),
+            "track": np.concatenate([np.empty(0, np.int64), *tracks]),
         }
-        return Detections(numbers, t_ns, columns)

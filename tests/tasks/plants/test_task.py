@@ -1,3 +1,5 @@
+import json
+
 import cv2
 import numpy as np
 import pytest
@@ -14,10 +16,10 @@ COLUMNS = ["frame", "x1", "y1", "x2", "y2", "score", "class_id", "label", "track
 
 @pytest.fixture
 def plants(tmp_path):
-    def make(**options):
+    def make(stills=True, **options):
         model = red_finder(tmp_path / "model.onnx", names={0: "crop", 1: "weed"})
         settings = {"task": "plants", "model": model, "backend": "onnxruntime"} | options
-        return create_task(TaskSettings(**settings), Footage("field.mp4", 640, 400))
+        return create_task(TaskSettings(**settings), Footage("field", 640, 400, stills=stills))
 
     return make
 
@@ -47,6 +49,31 @@ def test_a_row_for_each_box(plants):
     assert rows(task) == [FIRST, SECOND]
 
 
+@pytest.mark.parametrize("roi", [None, (90, 40, 530, 310)])
+def test_plants_in_a_sequence_are_numbered(plants, roi):
+    assert [row[-1] for row in rows(plants(stills=False, roi=roi))] == [0, 1]
+
+
+def test_a_region_too_small_to_show_motion_still_works(plants):
+    assert [row[0] for row in rows(plants(stills=False, roi=(510, 310, 16, 16)))] == [9]
+
+
+def test_a_model_brings_its_own_threshold_and_version(plants, tmp_path):
+    strict = red_finder(tmp_path / "strict.onnx", edge_min_score=0.95)
+    assert (len(rows(plants(model=strict))), len(rows(plants(model=strict, min_score=0.5)))) == (0, 2)
+    with pytest.raises(InputError, match="upgrade edge"):
+        plants(model=red_finder(tmp_path / "later.onnx", edge_kind="detect", edge_version=2))
+
+
+def test_the_shipped_model_finds_strawberry_plants(run_edge, real_data, tmp_path):
+    pictures = sorted((real_data / "strawberry-plants" / "train" / "images").iterdir())[:12]
+    assert run_edge("analyze", "plants", *pictures, "--out", tmp_path).returncode == 0
+    labelled = sum(
+        len((p.parents[1] / "labels" / f"{p.stem}.txt").read_text().splitlines()) for p in pictures
+    )
+    assert json.loads((tmp_path / "summary.json").read_text())["plants"] == pytest.approx(labelled, rel=0.5)
+
+
 def test_a_region_keeps_the_frame_coordinates(plants):
     assert rows(plants(roi=(320, 210, 320, 180))) == [SECOND]
 
@@ -64,10 +91,8 @@ def test_a_mask_hides_boxes_by_their_centre(plants, tmp_path):
 @pytest.mark.parametrize(
     "option",
     [
-        {"model": None},
         {"um_per_px": 10},
         {"pairs": 20},
-        {"calibration": "rig.toml"},
         {"gamma": 2.2},
         {"polarity": "dark"},
         {"precision": "int8"},

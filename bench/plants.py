@@ -1,0 +1,103 @@
+"""Frames a second through the whole plants pipeline at 640×480 on two threads, beside YOLOv8n."""
+
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import cv2
+import numpy as np
+
+from edge import messages
+from edge.frames import Array, Footage
+from edge.offline import analyze
+from edge.service.capture import make_batch
+from edge.service.rows import pack_rows
+from edge.settings import TaskSettings
+from edge.target_settings import TargetSettings
+from edge.tasks.plants.task import PlantTask
+
+from . import yolo_peer
+from .field import HEIGHT_PX, WIDTH_PX, Camera, Pose, drawn_field, scattered_plants, tiled_field
+from .options import Options
+from .sprayer import BOOM, FPS
+
+_FRAMES = 200
+_SPEED_M_S = 1.0
+_LIVE = "edge: detected, tracked, planned and packed"
+
+
+def run(options: Options) -> dict[str, Any]:
+    count, camera = 6 if options.quick else _FRAMES, Camera()
+    frames = _film(options, camera, count)
+    calibration = camera.save_calibration(options.workdir / "ground.json", 0)
+    clips = {count: options.workdir / "row.npy", 10 * count: options.workdir / "long-row.npy"}
+    for length, path in clips.items():
+        clip = np.lib.format.open_memmap(path, "w+", np.uint8, (length, *frames.shape[1:]))
+        # There and back again, so that the ground never jumps.
+        for lap, start in enumerate(range(0, length, count)):
+            clip[start : start + count] = frames[:: (-1) ** lap]
+        clip.flush()
+    stages: Counter[str] = Counter()
+    contenders: dict[str, Callable[[], float]] = {_LIVE: partial(_live_rate, frames, calibration, stages)}
+    figures: dict[str, Any] = {"footage": "real tiles" if options.data else "drawn"}
+    if options.peers:
+        try:
+            yolo_peer.model_file(options)
+            contenders["YOLOv8n on ONNX Runtime"] = partial(yolo_peer.frames_per_second, options, frames)
+            figures["yolo_weights"] = yolo_peer.weights(options)
+        except ImportError as error:
+            figures["missing"] = {"YOLOv8n on ONNX Runtime": str(error)}
+    # Taken in turns, so that a slow spell of the machine falls on all alike.
+    rounds = [{name: rate() for name, rate in contenders.items()} for _ in range(1 if options.quick else 3)]
+    fps = {name: median(each[name] for each in rounds) for name in contenders}
+    figures["edge_times_faster"] = {name: fps[_LIVE] / rate for name, rate in fps.items() if name != _LIVE}
+    for length, path in clips.items():
+        for name, analyse in (("analyze()", _call), ("edge analyze, start-up included", _command)):
+            start_s = time.perf_counter()
+            analyse(path, options.workdir / "plants")
+            fps[f"{name}, {length} frames"] = length / (time.perf_counter() - start_s)
+    stage_ms = {stage: total_ns / 1e6 / count / len(rounds) for stage, total_ns in stages.items()}
+    return figures | {"fps": fps, "stage_ms": stage_ms}
+
+
+def _film(options: Options, camera: Camera, count: int) -> Array:
+    length_m = 2 + round(count / FPS * _SPEED_M_S)
+    if options.data:
+        field = tiled_field(
+            sorted((options.data / "strawberry-plants" / "valid" / "images").iterdir())[:length_m]
+        )
+    else:
+        field = drawn_field(0, scattered_plants(0, length_m), length_m, canopy_m=0)
+    frames = [camera.film(field, Pose(number / FPS * _SPEED_M_S - 0.6)) for number in range(count)]
+    return np.stack([cv2.cvtColor(each, cv2.COLOR_GRAY2BGR) if each.ndim == 2 else each for each in frames])
+
+
+def _live_rate(frames: Array, calibration: Path, stages: Counter[str]) -> float:
+    """A frame at a time, as the daemon's measuring process works."""
+    settings = TaskSettings(task="plants", calibration=calibration, backend="onnxruntime")
+    with closing(PlantTask(settings, Footage("row", WIDTH_PX, HEIGHT_PX, FPS), yolo_peer.THREADS)) as task:
+        task.aim(TargetSettings(mode="avoid", **BOOM), lambda: int(batch.t_ns[0]))
+        start_s = time.perf_counter()
+        for number, frame in enumerate(frames):
+            batch = make_batch([frame], number, round(number * 1e9 / FPS), FPS)
+            found = task.push(batch)
+            pack_rows(found)
+            messages.encode(found.messages[0].fields)
+            stages.update(task.stage_ns)
+        return len(frames) / (time.perf_counter() - start_s)
+
+
+def _call(clip: Path, out: Path) -> None:
+    analyze([clip], out, TaskSettings(task="plants", fps=FPS))
+
+
+def _command(clip: Path, out: Path) -> None:
+    command = [str(Path(sys.executable).with_name("edge")), "analyze", "plants", str(clip), "--out", str(out)]
+    subprocess.run([*command, "--fps", str(FPS)], capture_output=True, check=True)

@@ -1,0 +1,96 @@
+"""Where on the ground a pixel lies: metres forward and to the right of the user's origin on the machine."""
+
+import cv2
+import numpy as np
+
+from edge.calibration.model import Calibration
+from edge.errors import InputError
+from edge.frames import Array
+
+# Further from the camera, in camera heights, plants hide what is behind them.
+_RANGE_HEIGHTS = 3
+# As a share of the marks' spread.
+_MAX_RESIDUAL = 0.05
+_MIN_CONDITION = 0.02
+# From the picture's centre to the lens's axis, as a share of the longer side. Cropping moves it a little.
+_MAX_AXIS_OFFSET = 0.75
+
+
+class GroundPlane:
+    """Maps pixels to the level of the canopy, where the outlines of plants are, and back.
+
+    It is fitted whenever it is loaded, so that it follows a lens that is measured later.
+    """
+
+    def __init__(self, calibration: Calibration) -> None:
+        self._calibration, ground = calibration, calibration.ground
+        if ground is None:
+            raise InputError(f"{calibration.name}: it has no ground; add it with `edge calibrate ground`")
+        *under_camera, self._height_m = ground.camera_m
+        self._under_camera = np.array(under_camera)
+        # Being further away, soil crosses the picture this much slower than the canopy.
+        self.soil_ratio = 1 - ground.canopy_m / self._height_m
+        marks = np.array(ground.marks)
+        pixels, metres = self._undistort(marks[:, :2]), marks[:, 2:] - self._under_camera
+        self._to_soil = self._fit(pixels, metres)
+        self.residuals_m = np.linalg.norm(_project(self._to_soil, pixels) - metres, axis=1)
+        self._check(pixels, metres)
+
+    def to_ground(self, pixels: Array) -> Array:
+        """Rows of x, y to rows of forward, right."""
+        return self._under_camera + self.soil_ratio * _project(self._to_soil, self._undistort(pixels))
+
+    def to_pixels(self, metres: Array) -> Array:
+        """The reverse. What is behind the camera comes out far outside the picture."""
+        ideal = _project(np.linalg.inv(self._to_soil), (metres - self._under_camera) / self.soil_ratio)
+        pixels = ideal
+        for _ in range(20 if self._calibration.lens else 0):
+            pixels = pixels + 0.6 * (ideal - self._undistort(pixels))
+        return pixels
+
+    def is_in_range(self, metres: Array) -> Array:
+        return np.linalg.norm(metres - self._under_camera, axis=1) < _RANGE_HEIGHTS * self._height_m
+
+    def _undistort(self, pixels: Array) -> Array:
+        return np.column_stack(self._calibration.undistort(pixels[:, 0], pixels[:, 1])[:2])
+
+    def _fit(self, pixels: Array, metres: Array) -> Array:
+        is_spread = _settle_a_plane(pixels) and _settle_a_plane(metres)
+        homography = cv2.findHomography(pixels, metres)[0] if is_spread else None
+        if homography is None:
+            raise self._refusal("too many of the marks lie on one line; put four near the picture's corners")
+        return homography * np.sign(homography[2] @ [*pixels[0], 1])
+
+    def _check(self, pixels: Array, metres: Array) -> None:
+        if (worst_m := self.residuals_m.max()) > _MAX_RESIDUAL * np.ptp(metres, axis=0).max():
+            cause = f"one is {worst_m:.2f} m off" if worst_m < 10 else "two may be swapped"
+            raise self._refusal(f"the marks do not fit flat ground: {cause}; check each against the picture")
+        # Seen from above, forward and right turn the same way as the picture's x and y.
+        if np.linalg.det(self._to_soil) <= 0:
+            raise self._refusal(
+                "the marks are a mirror image of the picture; forward and right must be positive ahead and "
+                "to the driver's right, and the camera must not mirror"
+            )
+        camera = np.linalg.inv(self._to_soil) / [1, 1, self._height_m]
+        axis_px = camera[:2] @ camera[2] / (camera[2] @ camera[2])
+        size = np.array([self._calibration.sensor.width, self._calibration.sensor.height])
+        if np.linalg.norm(axis_px - size / 2) > _MAX_AXIS_OFFSET * size.max():
+            raise self._refusal("a camera at that place would not see the marks so; check --camera-m")
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(f"{self._calibration.name}: ground: {cause}")
+
+
+def _project(homography: Array, points: Array) -> Array:
+    projected = points @ homography[:, :2].T + homography[:, 2]
+    # Points beyond the horizon stay far away on its side, and do not come back from the other.
+    return projected[:, :2] / np.maximum(projected[:, 2:], 1e-9)
+
+
+def _settle_a_plane(points: Array) -> bool:
+    """Whether the identity is the only homography that leaves these points where they are."""
+    x, y = ((points - points.mean(axis=0)) / (points.std(axis=0).max() or 1)).T
+    plain = np.column_stack([x, y, np.ones_like(x)])
+    equations = np.block([[plain, 0 * plain, -x[:, None] * plain], [0 * plain, plain, -y[:, None] * plain]])
+    strengths = np.linalg.svd(equations, compute_uv=False)
+    return bool(strengths[7] > _MIN_CONDITION * strengths[0])

@@ -1,0 +1,175 @@
+"""What is known of the ground between the camera and the nozzles: a lane a nozzle, in rows of 5 mm."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edge._native.cells import CELL_PX
+from edge.errors import InputError
+from edge.frames import Array
+from edge.target_settings import TargetSettings
+from edge.tasks.plants.sight import clear_of_faults
+from edge.tasks.plants.view import TopView
+
+ROW_M = 0.005
+# Ground must be seen well in this many frames, so that no single miss decides.
+_LOOKS = 2
+# To be sprayed, a plant must be boxed in this share of the looks at it. To be spared, once is enough.
+_SPOT_SHARE = 1 / 3
+# How far a plant may reach beyond a box that the border has cut, until it is seen whole.
+_CUT_REACH_M = 0.3
+_CUT_SLACK_M = 0.05
+# Kept behind the nozzles and the view.
+_BEHIND_M = 0.4
+_LEAST_DRIFT_LIMIT_M = 0.02
+_LAYERS = _SEEN, _PLANT, _WHOLE, _CUT_AHEAD, _CUT_BEHIND, _SETTLED, _LATE = range(7)
+
+
+class Look(NamedTuple):
+    """What one frame shows."""
+
+    is_seen: Array  # By cell of the view.
+    plants: Array  # Boxes in the view.
+    is_cut_ahead: Array
+    is_cut_behind: Array
+    right_m: float
+    heading_rad: float
+
+
+class GroundMap:
+    """Rows stay with the ground. The map moves on with the furthest that the machine has been."""
+
+    def __init__(self, settings: TargetSettings, view: TopView) -> None:
+        self._is_spot, self._margin_m, self._view = settings.mode == "spot", settings.margin_m, view
+        self.nozzles_m = np.array([[nozzle.forward_m] for nozzle in settings.nozzles])
+        right_m, width_m = np.array([(nozzle.right_m, nozzle.width_m) for nozzle in settings.nozzles]).T
+        self._left_m, self._right_m = right_m - width_m / 2, right_m + width_m / 2
+        self._cell_m = CELL_PX * view.unit
+        self._lane_columns = self._columns_of_lanes()
+        self.cells_to_see = int(np.count_nonzero(clear_of_faults(view.usable)))
+        view_rear_m, view_front_m = view.origin[1], view.origin[1] + view.size_px[1] * view.unit
+        self._lead_m = max(view_front_m - self.nozzles_m.min(), 0) / 2
+        self._rear_m = min(view_rear_m, self.nozzles_m.min()) - _BEHIND_M - 2 * self._margin_m
+        rows = math.ceil((max(view_front_m, self.nozzles_m.max()) + self._margin_m - self._rear_m) / ROW_M)
+        self._layers = np.zeros((len(_LAYERS), len(right_m), rows), np.int32)
+        # The camera's place across the field, and its heading, when each row was last seen.
+        self._poses = np.zeros((2, rows))
+        self._centres_m = (np.arange(rows) + 0.5) * ROW_M
+        self.forget()
+
+    def forget(self) -> None:
+        self._layers[:] = 0
+        self._first_row: int | None = None
+        self.furthest_m = -math.inf
+
+    def move_to(self, distance_m: float) -> None:
+        self.furthest_m = max(self.furthest_m, distance_m)
+        first_row = math.floor((self.furthest_m + self._rear_m) / ROW_M)
+        if self._first_row is not None and (step := first_row - self._first_row):
+            for values in (self._layers, self._poses):
+                values[..., :-step] = values[..., step:]
+                values[..., -step:] = 0
+        self._first_row = first_row
+        # How far forward on the machine the middle of each row now is.
+        self.rows_m = self._centres_m + (first_row * ROW_M - distance_m)
+
+    def record(self, look: Look) -> float:
+        """Gives how far the ground that is yet to pass has drifted sideways since it was seen."""
+        layers, view = self._layers, self._view
+        is_lane_seen = self._lane_columns @ (~look.is_seen).T.astype(np.float32) == 0
+        cell_rows = np.floor((self.rows_m - view.origin[1]) / self._cell_m).astype(int)
+        # The first and last cells are never seen well, so they stand for all that is beyond them too.
+        is_seen = is_lane_seen.take(cell_rows, axis=1, mode="clip")
+        layers[_SEEN] += is_seen
+        self._poses[:, is_seen.any(axis=0)] = [[look.right_m], [look.heading_rad]]
+
+        left, rear, right, front = (look.plants * view.unit + np.tile(view.origin, 2)).T[..., None]
+        lanes = (right + self._margin_m > self._left_m) & (left - self._margin_m < self._right_m)
+        rows = (self.rows_m > rear - ROW_M / 2) & (self.rows_m < front + ROW_M / 2)
+        is_plant = _painted(lanes, rows)
+        layers[_PLANT] += is_plant & is_seen if self._is_spot else is_plant
+        if not self._is_spot:
+            is_whole = ~(look.is_cut_ahead | look.is_cut_behind)
+            near = (self.rows_m > rear - _CUT_SLACK_M) & (self.rows_m < front + _CUT_SLACK_M)
+            layers[_WHOLE] |= _painted(lanes[is_whole], near[is_whole])
+            for layer, is_cut in ((_CUT_AHEAD, look.is_cut_ahead), (_CUT_BEHIND, look.is_cut_behind)):
+                layers[layer] |= _painted(lanes[is_cut], rows[is_cut])
+        return self._forget_drifted(look)
+
+    @property
+    def is_seen(self) -> Array:
+        return self._layers[_SEEN] >= _LOOKS
+
+    def wanted(self, shortest_gap_m: float) -> Array:
+        """By lane and row, the ground to spray. Between plants to spray, a shorter gap is sprayed too."""
+        layers, margin_m = self._layers, self._margin_m
+        if self._is_spot:
+            is_plant = layers[_PLANT] >= np.maximum(_LOOKS, _SPOT_SHARE * layers[_SEEN])
+            half_gap_m = shortest_gap_m / 2
+            grown = _grown(_grown(is_plant, margin_m, margin_m), half_gap_m, half_gap_m)
+            return ~_grown(~grown, half_gap_m, half_gap_m) & self.is_seen
+        ahead, behind = layers[_CUT_AHEAD : _CUT_BEHIND + 1] > layers[_WHOLE]
+        may_be_plant = (layers[_PLANT] > 0) | ~self.is_seen
+        may_be_plant |= _grown(ahead, 0, _CUT_REACH_M) | _grown(behind, _CUT_REACH_M, 0)
+        return ~_grown(may_be_plant, margin_m, margin_m)
+
+    def settle(self, is_wanted: Array, is_past: Array, is_planned: Array) -> int:
+        """Gives the number of new stretches that are wanted but past, and that no plan has dealt with."""
+        layers = self._layers
+        # At the map's very end, a plant that has dropped off it no longer keeps its margin.
+        is_late = (
+            is_wanted & is_past & (layers[_SETTLED] == 0) & (self._centres_m > _BEHIND_M + self._margin_m)
+        )
+        layers[_SETTLED] |= is_late | is_planned
+        if not is_late.any():
+            return 0
+        before = _stretches(layers[_LATE])
+        layers[_LATE] |= is_late
+        return max(_stretches(layers[_LATE]) - before, 0)
+
+    def _forget_drifted(self, look: Look) -> float:
+        """On a turn or a side slope, ground does not pass under the nozzle in whose lane it was seen."""
+        drift_m = np.abs(self._poses[0] - look.right_m) + self._lead_m * np.abs(
+            self._poses[1] - look.heading_rad
+        )
+        drift_m *= self._layers[_SEEN].any(axis=0) & (self.rows_m > self.nozzles_m.min())
+        self._layers[_SEEN][:, drift_m > max(self._margin_m, _LEAST_DRIFT_LIMIT_M)] = 0
+        return float(drift_m.max())
+
+    def _columns_of_lanes(self) -> Array:
+        """By lane and column of cells, 1 where the cell must be seen well for the lane to be."""
+        view, beside_m = self._view, 0 if self._is_spot else self._margin_m
+        left_m = view.origin[0] + np.arange(view.usable.shape[1]) * self._cell_m
+        columns = (left_m + self._cell_m > self._left_m[:, None] - beside_m) & (
+            left_m < self._right_m[:, None] + beside_m
+        )
+        can_be_seen = clear_of_faults(view.usable)
+        for index, needed in enumerate(columns):
+            if not (needed.any() and can_be_seen[:, needed].all(axis=1).any()):
+                usable_m = left_m[can_be_seen.any(axis=0)]
+                span = "none of the ground"
+                if len(usable_m):
+                    span = f"{usable_m[0] + beside_m:+.2f} to {usable_m[-1] + self._cell_m - beside_m:+.2f} m"
+                raise InputError(
+                    f"targets.nozzles.{index}: it could never open, as its band from "
+                    f"{self._left_m[index]:+.2f} to {self._right_m[index]:+.2f} m is not wholly in the "
+                    f"camera's view, which serves {span}"
+                )
+        return columns.astype(np.float32)
+
+
+def _painted(lanes: Array, rows: Array) -> Array:
+    """By lane and row, whether any box covers both."""
+    return lanes.T.astype(np.float32) @ rows.astype(np.float32) > 0
+
+
+def _grown(marked: Array, behind_m: float, ahead_m: float) -> Array:
+    behind, ahead = (math.ceil(length_m / ROW_M - 1e-6) for length_m in (behind_m, ahead_m))
+    kernel = np.ones((1, behind + ahead + 1), np.uint8)
+    return cv2.dilate(np.ascontiguousarray(marked).view(np.uint8), kernel, anchor=(ahead, 0)).view(bool)
+
+
+def _stretches(marked: Array) -> int:
+    return int(np.count_nonzero(np.diff(marked, prepend=0) > 0))

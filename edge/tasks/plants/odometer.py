@@ -1,0 +1,121 @@
+"""How far the camera has moved over the ground, from the pictures alone. Lengths are pixels of the view."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edge._native.cells import CELL_PX, MAX_REACH_PX, match_cells
+from edge.frames import Array
+from edge.tasks.plants.view import TopView
+
+DETAIL_GAIN = 2
+# A picture is matched with one at least this far back, or the errors of small steps would add up.
+# It also takes this much to tell the ground from what is stuck to the lens.
+_KEY_PX = 6
+_REACH_PX = 3
+# Allowed for the heights of weeds and clods, as a share of the distance moved, however low the canopy is.
+_LEAST_PARALLAX = 0.1
+_MIN_CORRELATION = 0.5
+_MIN_GAIN_OVER_STILL = 0.2
+_MIN_CELLS = 10
+_AGREEING_PX = 0.75
+
+
+class Motion(NamedTuple):
+    # Of the camera since the start, as x and y. Stretches in which it was lost are left out.
+    position_px: Array
+    heading_rad: float
+    # The cells that show detail which moved with the ground: not noise, dirt, a shadow or the machine.
+    is_ground: Array
+    detail: Array
+
+
+class _Key(NamedTuple):
+    detail: Array
+    position_px: Array
+    heading_rad: float
+
+
+class Odometer:
+    def __init__(self, view: TopView) -> None:
+        self._view = view
+        rows, columns = np.indices(view.usable.shape)
+        self._centres_px = np.stack([columns, rows]) * CELL_PX
+        self._older: _Key | None = None
+        self._newer: _Key | None = None
+        self._last = _Key(np.empty(0), np.zeros(2), 0.0)
+        self._number = 0
+        self._step_px = np.zeros(2)
+
+    def follow(self, picture: Array, plants: Array, number: int) -> Motion | None:
+        """`plants` are boxes in the view. None when the picture cannot be placed against those before."""
+        detail = cv2.addWeighted(picture, DETAIL_GAIN, cv2.blur(picture, (5, 5)), -DETAIL_GAIN, 128)
+        last, frames, motion = self._last, max(number - self._number, 1), None
+        # A frozen camera would pass for a machine that has stopped dead.
+        is_frozen = np.abs(self._step_px).max() > 0.5 and np.array_equal(detail, last.detail)
+        if self._newer and not is_frozen:
+            on_plants = self._view.cells_under(plants)
+            motion = self._locate(detail, on_plants, last.position_px + self._step_px * frames)
+            motion = motion or self._locate(
+                detail, on_plants, last.position_px + _search(last.detail, detail)
+            )
+        self._number = number
+        if motion is None:
+            self._older, self._newer = None, last._replace(detail=detail)
+            self._last = self._newer
+            return None
+        self._step_px = (motion.position_px - last.position_px) / frames
+        self._last = _Key(detail, motion.position_px, motion.heading_rad)
+        if self._is_beyond_newer(motion.position_px):
+            self._older, self._newer = self._newer, self._last
+        return motion
+
+    def _is_beyond_newer(self, position_px: Array) -> bool:
+        assert self._newer
+        return bool(np.abs(position_px - self._newer.position_px).max() >= _KEY_PX)
+
+    def _locate(self, detail: Array, on_plants: Array, expected_px: Array) -> Motion | None:
+        key = self._older if self._older and not self._is_beyond_newer(expected_px) else self._newer
+        assert key
+        soil_ratio, moved_px = self._view.soil_ratio, expected_px - key.position_px
+        parallax = max((1 - soil_ratio) / 2, _LEAST_PARALLAX)
+        middle = np.rint(moved_px * (1 + soil_ratio) / 2).astype(int)
+        reach = np.minimum(_REACH_PX + np.abs(moved_px) * parallax, MAX_REACH_PX).astype(int)
+        matches = match_cells(detail, key.detail, *middle.tolist(), *reach.tolist())
+        is_matched = self._view.usable & (matches[2] > _MIN_CORRELATION)
+        is_ground = is_matched & (matches[2] > matches[3] + _MIN_GAIN_OVER_STILL)
+        is_moving = np.count_nonzero(is_ground) >= max(_MIN_CELLS, np.count_nonzero(is_matched) / 4)
+        # What stands still speaks for the machine only if it is much of the picture, not one bracket.
+        if not is_moving and np.count_nonzero(is_matched) < np.count_nonzero(self._view.usable) / 3:
+            return None
+        voters = is_ground if is_moving else is_matched
+        for cells, ratio in ((voters & ~on_plants, soil_ratio), (voters & on_plants, 1.0)):
+            if found := _agreed_motion(matches[:2, cells], self._centres_px[:, cells]):
+                position_px, heading_rad = key.position_px + found[0] / ratio, key.heading_rad + found[1]
+                return Motion(position_px, heading_rad, is_ground & is_moving, detail)
+        return None
+
+
+def _agreed_motion(offsets_px: Array, centres_px: Array) -> tuple[Array, float] | None:
+    """The shift and the turn that most cells show."""
+    count = offsets_px.shape[1]
+    if count < _MIN_CELLS:
+        return None
+    median = np.partition(offsets_px, count // 2, axis=1)[:, count // 2, None]
+    errors = np.abs(offsets_px - median).max(axis=0)
+    if np.count_nonzero(errors < 2 * _AGREEING_PX + 0.05 * np.abs(median).max()) < max(_MIN_CELLS, count / 2):
+        return None
+    agree = errors <= max(_AGREEING_PX, np.partition(errors, _MIN_CELLS - 1)[_MIN_CELLS - 1])
+    offsets_px, centres_px = offsets_px[:, agree], centres_px[:, agree]
+    x, y = centres_px - centres_px.mean(axis=1, keepdims=True)
+    return offsets_px.mean(axis=1), float((x @ offsets_px[1] - y @ offsets_px[0]) / (x @ x + y @ y))
+
+
+def _search(before: Array, after: Array) -> Array:
+    """The camera's step between two pictures of detail, up to half their size."""
+    halves = (
+        cv2.resize(detail, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) - np.float32(128)
+        for detail in (after, before)
+    )
+    return 2 * np.nan_to_num(cv2.phaseCorrelate(*halves)[0])

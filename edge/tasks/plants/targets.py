@@ -1,0 +1,132 @@
+"""From what each frame shows to the times at which each valve opens and closes."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from edge.frames import Array, Message
+from edge.target_settings import TargetSettings
+from edge.tasks.plants.ground_map import ROW_M, GroundMap, Look
+from edge.tasks.plants.odometer import Motion
+from edge.tasks.plants.sight import seen_well
+from edge.tasks.plants.speed import STALE_NS, GroundSpeed, Travel
+from edge.tasks.plants.view import TopView
+
+# Less than this short of the furthest place so far is noise, not ground that has been passed before.
+_RETRACING_M = 0.01
+_COLUMNS = ("nozzle", "t_open_ns", "t_close_ns")
+
+
+class Targeter:
+    """Times are monotonic. `late`, `passed_m` and `unseen_m` in a plan are those since the one before."""
+
+    def __init__(self, settings: TargetSettings, view: TopView, now_ns: Callable[[], int]) -> None:
+        self._settings, self._view, self._now_ns = settings, view, now_ns
+        self.speed = GroundSpeed(settings)
+        self._map = GroundMap(settings, view)
+        self._travel: Travel | str = "no_speed"
+        self._t_ns = 0
+        self._pose = (0.0, 0.0)
+        self._seen_pct = self._drift_m = self._passed_m = self._unseen_m = 0.0
+
+    def see(self, picture: Array, motion: Motion | None, xyxy: Array, t_ns: int) -> None:
+        """`xyxy` are the plants' boxes in the frame."""
+        view, ground, pictured_m = self._view, self._map, None
+        is_seen = np.zeros_like(view.usable)
+        if motion:
+            right_m, pictured_m = (motion.position_px * view.unit).tolist()
+            is_seen, self._pose = seen_well(picture, motion), (right_m, motion.heading_rad)
+        self._seen_pct = 100 * int(np.count_nonzero(is_seen)) / ground.cells_to_see
+        self._t_ns, self._travel = t_ns, self.speed.update(t_ns, pictured_m)
+        if isinstance(self._travel, str):
+            ground.forget()
+            return
+        advance_m = self._travel.distance_m - ground.furthest_m
+        ground.move_to(self._travel.distance_m)
+        self._drift_m = ground.record(Look(is_seen, view.boxes(xyxy), *view.cut_ends(xyxy), *self._pose))
+        if 0 < advance_m < math.inf:
+            self._account(advance_m)
+
+    def plan(self) -> Message:
+        """From the latest frame. It replaces all earlier plans."""
+        settings, travel = self._settings, self._travel
+        expires_ns = self._t_ns + round(settings.valid_s * 1e9)
+        if self.speed.source == "controller" and not isinstance(travel, str) and self.speed.report:
+            expires_ns = min(expires_ns, self.speed.report[0] + STALE_NS)
+        closed, late = self._why_closed(), 0
+        windows: list[tuple[int, int, int]] = []
+        if isinstance(travel, Travel):
+            ahead_m = self._map.rows_m - self._map.nozzles_m
+            is_wanted = self._map.wanted(max(travel.speed_m_s, 0) * settings.open_lag_s + ROW_M)
+            if closed:
+                # Ground that goes by meanwhile is left out on purpose, not late.
+                self._map.settle(is_wanted, np.zeros_like(is_wanted), ahead_m < self._overrun_m(travel))
+            else:
+                windows, late = self._windows(is_wanted, ahead_m / travel.speed_m_s, travel, expires_ns)
+        fields: dict[str, Any] = {
+            "mode": settings.mode,
+            "nozzles": len(settings.nozzles),
+            "t_expires_ns": expires_ns,
+            **{name: [each[at] for each in windows] for at, name in enumerate(_COLUMNS)},
+            "closed": closed,
+            "speed_m_s": travel.speed_m_s if isinstance(travel, Travel) else None,
+            "speed_source": self.speed.source,
+            "seen_pct": self._seen_pct,
+            "drift_m": self._drift_m if isinstance(travel, Travel) else None,
+            "late": late,
+            "passed_m": self._passed_m,
+            "unseen_m": self._unseen_m,
+        }
+        self._passed_m = self._unseen_m = 0.0
+        return Message("targets", self._t_ns, fields)
+
+    def _why_closed(self) -> str | None:
+        travel, least_m_s = self._travel, self._settings.min_speed_m_s
+        if isinstance(travel, str):
+            return travel
+        if travel.speed_m_s < least_m_s:
+            return "reversing" if travel.speed_m_s < -least_m_s else "stopped"
+        # Ground that the nozzles have passed once never gets a second dose.
+        return "retracing" if self._map.furthest_m - travel.distance_m > _RETRACING_M else None
+
+    def _overrun_m(self, travel: Travel) -> float:
+        """How far ahead of the nozzles the ground is that the next plan can be the first to reach."""
+        speed_m_s = max(travel.speed_m_s, self._settings.min_speed_m_s)
+        reach_m = speed_m_s * (self._settings.valid_s + self._settings.open_lag_s)
+        return self._map.furthest_m - travel.distance_m + reach_m
+
+    def _windows(
+        self, is_wanted: Array, arrives_s: Array, travel: Travel, expires_ns: int
+    ) -> tuple[list[tuple[int, int, int]], int]:
+        """The nozzle and the two commands for each stretch, and the number that are too late.
+
+        `arrives_s` is when the middle of each row is under its nozzle, from the frame's capture.
+        """
+        open_lag_s, close_lag_s = self._settings.open_lag_s, self._settings.close_lag_s
+        now_s, expires_s = (self._now_ns() - self._t_ns) / 1e9, (expires_ns - self._t_ns) / 1e9
+        half_row_s = ROW_M / 2 / travel.speed_m_s
+        is_past = arrives_s + half_row_s < now_s + open_lag_s
+        is_planned = is_wanted & (arrives_s - half_row_s < expires_s + open_lag_s) & (now_s < expires_s)
+        late = self._map.settle(is_wanted, is_past, is_planned)
+        lanes, rows = np.nonzero(np.diff(is_wanted & (arrives_s > -half_row_s), prepend=False, append=False))
+        edges_s = (arrives_s[lanes, 0] + (2 * rows - 1) * half_row_s).tolist()
+        windows = []
+        shut_s: dict[int, float] = {}
+        for lane, start_s, end_s in zip(lanes[::2].tolist(), edges_s[::2], edges_s[1::2], strict=True):
+            # A valve that is told to open before it has shut may never shut, and would spray the gap.
+            open_s = max(start_s - open_lag_s, shut_s.get(lane, -math.inf))
+            close_s, shut_s[lane] = min(end_s - close_lag_s, expires_s), end_s
+            if close_s > max(open_s, now_s):
+                close_ns = min(self._t_ns + int(close_s * 1e9), expires_ns)
+                windows.append((lane, self._t_ns + int(open_s * 1e9), close_ns))
+        return windows, late
+
+    def _account(self, advance_m: float) -> None:
+        ground = self._map
+        behind_m = ground.nozzles_m - ground.rows_m
+        # The share of each row that has gone by since the last frame.
+        passed_m = (np.minimum(behind_m + ROW_M / 2, advance_m) - np.maximum(behind_m - ROW_M / 2, 0)).clip(0)
+        self._passed_m += advance_m * len(passed_m)
+        self._unseen_m += max(advance_m * len(passed_m) - float(passed_m[ground.is_seen].sum()), 0)

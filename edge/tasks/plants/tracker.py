@@ -1,0 +1,97 @@
+"""Follows plants from frame to frame, so that each is counted once. Boxes are in pixels of the view."""
+
+import numpy as np
+
+from edge.frames import Array
+from edge.tasks.detector.boxes import pairwise_areas
+
+_TRACK = np.dtype([("box", float, 4), ("evidence", float), ("missed", int), ("number", np.int64)])
+# The scores of a track's sightings must add up to this before it is a plant, and gets a number.
+_EVIDENCE = 0.8
+# What a frame without a sighting takes away from that sum.
+_DOUBT = 0.2
+# A plant is remembered for this many frames in which the picture's motion is unknown.
+_BLIND_FRAMES = 15
+# And otherwise until it is this many views away, so that backing up over it does not count it again.
+_REMEMBERED_VIEWS = 3
+# Of the smaller box, which may be the part of a plant that the border has left.
+_LEAST_SHARED = 0.5
+
+
+class Tracker:
+    def __init__(self, size_px: Array) -> None:
+        self._size = np.tile(size_px, 2)
+        self._tracks = np.zeros(0, _TRACK)
+        self._position_px = np.zeros(2)
+        # How plants move through the view in a frame.
+        self._step_px = np.zeros(2)
+        self._number = self._plants = 0
+
+    def link(self, boxes: Array, score: Array, position_px: Array | None, number: int) -> Array:
+        """Each box's plant, or -1 for a doubtful box and for a second box on one plant. Best boxes first.
+
+        `position_px` is the camera's, where the picture shows it. Otherwise the boxes show the motion.
+        """
+        frames, self._number = max(number - self._number, 1), number
+        if position_px is not None:
+            self._step_px, self._position_px = (self._position_px - position_px) / frames, position_px
+        tracks, moved_px = self._tracks, self._step_px * frames
+        tracks["box"] += np.tile(moved_px, 2)
+        slack_px = 2 + 0.1 * np.abs(moved_px).max()
+        owner = self._assign(boxes, slack_px)
+        is_linked = owner >= 0
+        linked = owner[is_linked]
+        if position_px is None:
+            self._step_px = self._step_px + self._surprise(tracks["box"][linked], boxes[is_linked]) / frames
+            tracks["missed"] += frames
+        tracks["evidence"] -= _DOUBT
+        tracks["evidence"][linked] += _DOUBT + score[is_linked]
+        tracks["box"][linked], tracks["missed"][linked] = boxes[is_linked], 0
+        if not is_linked.all():
+            tracks = self._start(boxes, score, owner)
+        for index in np.flatnonzero((tracks["number"] < 0) & (tracks["evidence"] >= _EVIDENCE)):
+            tracks["number"][index], self._plants = self._plants, self._plants + 1
+        numbers = np.append(tracks["number"], -1)[owner]
+        is_near = (np.abs(tracks["box"][:, :2] / self._size[:2] - 0.5) < _REMEMBERED_VIEWS).all(axis=1)
+        is_credible = (tracks["number"] >= 0) | (tracks["evidence"] > 0)
+        self._tracks = tracks[is_near & is_credible & (tracks["missed"] <= _BLIND_FRAMES)]
+        return numbers
+
+    def _assign(self, boxes: Array, slack_px: float) -> Array:
+        """For each box the index of its track, or -1."""
+        owner = np.full(len(boxes), -1)
+        grown = np.array([-slack_px, -slack_px, slack_px, slack_px])
+        shared, iou = _overlaps(boxes + grown, self._tracks["box"] + grown)
+        rows, columns = np.nonzero(shared >= _LEAST_SHARED)
+        # A plant that is already counted has the first claim.
+        order = np.argsort(-(iou + shared)[rows, columns] - (self._tracks["number"][columns] >= 0))
+        taken = set()
+        for box, track in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
+            if owner[box] < 0 and track not in taken:
+                owner[box] = track
+                taken.add(track)
+        return owner
+
+    def _surprise(self, expected: Array, found: Array) -> Array:
+        both = np.stack([expected, found])
+        is_whole = ((both > 0) & (both < self._size)).all(axis=(0, 2))
+        errors = (found - expected)[is_whole].reshape(-1, 2)
+        return np.median(errors, axis=0) if len(errors) else np.zeros(2)
+
+    def _start(self, boxes: Array, score: Array, owner: Array) -> Array:
+        """Gives all tracks, with a new one in `owner` for each free box that is not a double."""
+        free = np.flatnonzero(owner < 0)
+        is_double = _overlaps(boxes[free], boxes)[1] > 0.4
+        is_double &= (owner >= 0) | (np.arange(len(boxes)) < free[:, None])
+        free = free[~is_double.any(axis=1)]
+        new = np.zeros(len(free), _TRACK)
+        new["box"], new["evidence"], new["number"] = boxes[free], score[free], -1
+        owner[free] = len(self._tracks) + np.arange(len(free))
+        return np.concatenate([self._tracks, new])
+
+
+def _overlaps(first: Array, second: Array) -> tuple[Array, Array]:
+    """For each pair, the area shared as a part of the smaller box, and of their union."""
+    shared, first_area, second_area = pairwise_areas(first, second)
+    smaller, union = np.minimum(first_area, second_area), first_area + second_area - shared
+    return shared / np.maximum(smaller, 1e-9), shared / np.maximum(union, 1e-9)

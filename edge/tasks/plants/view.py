@@ -1,0 +1,103 @@
+"""The frame as a small grey map of the ground, in square cells."""
+
+import math
+
+import cv2
+import numpy as np
+
+from edge._native.cells import CELL_PX
+from edge.calibration.ground import GroundPlane
+from edge.errors import InputError
+from edge.frames import Array, Frame
+
+# Half of 640×480 each way: fine enough to show defocus, and quick.
+_AREA_PX = 320 * 240
+_SAMPLES = 65
+# A box that ends this near the border may be a part of something larger.
+_BORDER_PX = 3
+
+
+class TopView:
+    """With a ground plane it is seen from above at the canopy's level: y is forward and x is to the right.
+
+    Without one it is the frame, shrunk. `roi` is the left, top, width and height of what is looked at.
+    """
+
+    def __init__(self, roi: tuple[int, int, int, int], mask: Array | None, plane: GroundPlane | None) -> None:
+        self._plane = plane
+        self.soil_ratio = plane.soil_ratio if plane else 1.0
+        corner, size = np.array(roi[:2]), np.array(roi[2:])
+        self._low, self._high = corner - 0.5, corner + size - 0.5
+        self._shrink = min(max(round(math.sqrt(size.prod() / _AREA_PX)), 1), int(size.min()))
+        self._small = size // self._shrink
+        self._lay_out_grid()
+        x, y = (np.arange(count * CELL_PX) + 0.5 for count in self._cells)
+        places = self.origin + self.unit * np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
+        pixels = plane.to_pixels(places[:, ::-1]) if plane else places
+        # Half a pixel of the shrunk frame is no reason to give up a whole cell.
+        is_shown = ((pixels > self._low - 1) & (pixels < self._high + 1)).all(axis=1)
+        pixels = pixels.clip(self._low + 0.5, self._high - 0.5)
+        if plane:
+            is_shown &= plane.is_in_range(places[:, ::-1])
+        if mask is not None:
+            is_shown &= mask[tuple(np.rint(pixels).astype(int).T[::-1])] > 0
+        # The cells that lie wholly in the frame, the region and the mask.
+        self.usable = is_shown.reshape(self._cells[1], CELL_PX, -1, CELL_PX).all(axis=(1, 3))
+        sources = ((pixels - self._low) / self._shrink - 0.5).astype(np.float32).reshape(len(y), len(x), 2)
+        self._maps = cv2.convertMaps(sources[..., 0].copy(), sources[..., 1].copy(), cv2.CV_16SC2)
+        self._centres = [(np.arange(count) + 0.5) * CELL_PX for count in self._cells]
+        # For the left, top, right and bottom border: 1 where ground comes in, -1 where it leaves, else 0.
+        middle = (self._low + self._high) / 2
+        outward = self._to_plane(middle + np.vstack([-np.eye(2), np.eye(2)])) - self._to_plane(middle[None])
+        self._faces = np.sign(outward[:, 1]) * (np.abs(outward[:, 1]) > 0.5 * np.abs(outward[:, 0]))
+
+    @property
+    def size_px(self) -> Array:
+        return self._cells * CELL_PX
+
+    def picture(self, region: Frame, full_scale: int) -> Array:
+        """From the frame, cropped to the region."""
+        grey = cv2.cvtColor(region, cv2.COLOR_BGR2GRAY) if region.ndim == 3 else region
+        width, height = self._small.tolist()
+        grey = grey[: height * self._shrink, : width * self._shrink]
+        small = cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA)
+        if small.dtype != np.uint8:
+            small = cv2.convertScaleAbs(small, alpha=255 / full_scale)
+        return cv2.remap(small, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+    def boxes(self, xyxy: Array) -> Array:
+        """Boxes in the frame, as the upright boxes in the view that hold them."""
+        corners = self._to_plane(xyxy[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 2).astype(float))
+        corners = ((corners - self.origin) / self.unit).reshape(-1, 4, 2)
+        return np.hstack([corners.min(axis=1), corners.max(axis=1)])
+
+    def cut_ends(self, xyxy: Array) -> tuple[Array, Array]:
+        """Which boxes in the frame are cut by the border ahead, and which by the border behind."""
+        faces = self._faces * np.hstack(
+            [xyxy[:, :2] < self._low + _BORDER_PX, xyxy[:, 2:] > self._high - _BORDER_PX]
+        )
+        return (faces > 0).any(axis=1), (faces < 0).any(axis=1)
+
+    def cells_under(self, boxes: Array) -> Array:
+        """The cells whose centres are in any of these boxes of the view."""
+        across, along = (
+            ((centres > boxes[:, axis, None]) & (centres < boxes[:, axis + 2, None])).astype(np.float32)
+            for axis, centres in enumerate(self._centres)
+        )
+        return along.T @ across > 0
+
+    def _to_plane(self, pixels: Array) -> Array:
+        return self._plane.to_ground(pixels)[:, ::-1] if self._plane else pixels
+
+    def _lay_out_grid(self) -> None:
+        x, y = np.linspace(self._low, self._high, _SAMPLES).T
+        places = self._to_plane(np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
+        if self._plane:
+            places = places[self._plane.is_in_range(places[:, ::-1])]
+            if len(places) < _SAMPLES * 2:
+                raise InputError("by its calibration, the camera sees next to no ground near the machine")
+        low, extent = places.min(axis=0), np.ptp(places, axis=0)
+        # The side of a pixel of the view, and the corner of the first; in metres, with a ground plane.
+        self.unit = math.sqrt(extent.prod() / self._small.prod())
+        self._cells = np.maximum(extent / self.unit / CELL_PX + 0.02, 1).astype(int)
+        self.origin = low + (extent - self.size_px * self.unit) / 2
