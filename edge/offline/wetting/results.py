@@ -11,6 +11,7 @@ from edge.offline.display import SHIFT_BITS, Mark, to_display, to_jpeg, white_le
 from edge.offline.results import Results
 from edge.sources.base import FileRecording
 from edge.tasks.wetting.run import Run
+from edge.tasks.wetting.segment import Patch, outlines
 from edge.tasks.wetting.task import WettingTask
 
 # It stands out against green.
@@ -29,10 +30,10 @@ class WettingResults(Results):
     def begin(self, task: WettingTask) -> None:
         recording = self.given.recording
         self._run = Run(recording.footage, task.um_per_px)
-        # By caption: the frame's number, its pixels and its outlines.
-        self._moments: dict[str, tuple[int, Frame, list[Array]]] = {}
+        # By caption: the frame's number, its pixels and what is wet in it.
+        self._moments: dict[str, tuple[int, Frame, list[Patch] | None]] = {}
         if not recording.footage.stills:
-            task.look_ahead(list(_frames_across(recording)))
+            task.look_ahead(list(frames_across(recording)))
 
     def add(self, detections: Detections, frames: dict[int, Frame]) -> None:
         columns, details = detections.columns, detections.details
@@ -40,7 +41,7 @@ class WettingResults(Results):
         for row, (number, area_px) in enumerate(
             zip(columns["frame"].tolist(), columns["area_px"].tolist(), strict=True)
         ):
-            moment = number, frames[number], details["outline"][row]
+            moment = number, frames[number], details["patches"][row]
             self._moments.setdefault("First", moment)
             if area_px > self._run.largest_px:
                 self._moments["Largest"] = moment
@@ -59,7 +60,7 @@ class WettingResults(Results):
         return [Mark(0, 0, 0, 0, False, OUTLINE_COLOUR, label, -1)]
 
     def overlay(self, picture: Array, zoom: float, number: int, detections: Detections) -> None:
-        _draw(picture, zoom, detections.details["outline"][np.searchsorted(detections.numbers, number)])
+        _draw(picture, zoom, detections.details["patches"][np.searchsorted(detections.numbers, number)])
 
     def finish(self, task: Any, frames: int) -> None:
         super().finish(task, frames)
@@ -77,11 +78,11 @@ class WettingResults(Results):
         }
 
     def _picture(self, name: str) -> tuple[bytes, str]:
-        number, frame, outlines = self._moments[name]
+        number, frame, patches = self._moments[name]
         zoom = _PICTURE_PX / max(frame.shape[:2])
         size = [max(round(side * zoom), 1) for side in frame.shape[1::-1]]
         picture = cv2.resize(to_display(frame, white_level(frame)), size, interpolation=cv2.INTER_AREA)
-        _draw(picture, zoom, outlines)
+        _draw(picture, zoom, patches)
         return to_jpeg(picture), f"{name}: {self.given.source(number)}, frame {number}"
 
 
@@ -89,14 +90,16 @@ def look_ahead_numbers(frames: int) -> list[int]:
     return sorted({round(share * (frames - 1)) for share in _LOOK_AHEAD})
 
 
-def _frames_across(recording: FileRecording) -> Iterator[Frame]:
-    numbers = look_ahead_numbers(recording.index() or sum(1 for _ in recording.frames()))
-    excerpts = [recording.excerpt(number, number + 1) for number in numbers]
-    if all(excerpts):
-        return (frame for excerpt in excerpts if excerpt for frame in excerpt.frames())
+def frames_across(recording: FileRecording) -> Iterator[Frame]:
+    if count := recording.index():
+        excerpts = (recording.excerpt(number, number + 1) for number in look_ahead_numbers(count))
+        return (frame for excerpt in excerpts for frame in excerpt.frames())
+    numbers = look_ahead_numbers(recording.frame_count or sum(1 for _ in recording.frames()))
     return (frame for number, frame in enumerate(recording.frames()) if number in numbers)
 
 
-def _draw(picture: Array, zoom: float, outlines: list[Array]) -> None:
-    lines = [np.rint(((line + 0.5) * zoom - 0.5) * 2**SHIFT_BITS).astype(np.int32) for line in outlines]
+def _draw(picture: Array, zoom: float, patches: list[Patch] | None) -> None:
+    lines = [
+        np.rint(((line + 0.5) * zoom - 0.5) * 2**SHIFT_BITS).astype(np.int32) for line in outlines(patches)
+    ]
     cv2.polylines(picture, lines, True, OUTLINE_COLOUR, 1, cv2.LINE_AA, SHIFT_BITS)

@@ -5,6 +5,7 @@ import time
 
 from edge.messages import Fields
 from edge.service.pipeline import Pipeline
+from edge.service.wetting import fresh_wetting
 
 _PICTURE_STALE_S = 3.0
 
@@ -25,5 +26,6 @@ def describe(pipeline: Pipeline) -> Fields:
         "alarm_texts": [pipeline.alarm_texts.get(name, name) for name in status["alarms"]],
         "histogram": pipeline.fresh_histogram(),
         "picture": picture,
+        "wetting": fresh_wetting(pipeline),
         "card": card and {**card[1], "age_s": time.monotonic() - card[0]},
     }

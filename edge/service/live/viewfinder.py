@@ -62,6 +62,11 @@ def _marks(detections: Detections, number: int) -> dict[str, object]:
     if "card_corners" in details:
         return {"cards": details["card_corners"][details["card_frame"] == number].round(1).tolist()}
     rows = np.flatnonzero(columns["frame"] == number)[:_MOST_MARKS]
+    if "patches" in details:
+        from edge.tasks.wetting.segment import outlines
+
+        lines = outlines(details["patches"][rows[0]])[:_MOST_MARKS]
+        return {"outlines": [line.round(1).tolist() for line in lines]}
 
     def table(*names: str) -> list[list[float]]:
         return (

@@ -43,6 +43,16 @@ class Patch:
         """From (x, y) in the grid."""
         return (cells + 0.5) * self.cell_px - 0.5 + self.box[:2]
 
+    def moved(self, x_px: int, y_px: int) -> "Patch":
+        return Patch(Box(*np.add(self.box, (x_px, y_px) * 2).tolist()), self.cover)
+
+    def touches(self, view: Box) -> bool:
+        sides = self.cover[:, 0], self.cover[0], self.cover[:, -1], self.cover[-1]
+        return any(
+            edge == border and side.max() > 0.5
+            for edge, border, side in zip(self.box, view, sides, strict=True)
+        )
+
 
 class WetSegmenter:
     def __init__(self, settings: TaskSettings, threads: int = 1) -> None:
@@ -106,6 +116,17 @@ def painted(patches: list[Patch], frame_shape: tuple[int, ...], shape: tuple[int
         box = Box(*np.rint(zoom * patch.box).astype(int).tolist())
         box.of(mask)[:] = resized(cv2.convertScaleAbs(patch.cover, alpha=255), box.size)
     return mask
+
+
+def outlines(patches: list[Patch] | None) -> list[Array]:
+    """Closed lines of (x, y), around the patches and their dry islands."""
+    lines = []
+    for patch in patches or ():
+        # At twice the grid, so that a line is drawn where the edge is and not half a cell inside.
+        wet = (cv2.resize(patch.cover, None, fx=2, fy=2) > 0.5).astype(np.uint8)
+        for line in cv2.findContours(wet, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            lines.append(patch.in_frame(cv2.approxPolyDP(line, 0.7, True).reshape(-1, 2) / 2 - 0.25))
+    return lines
 
 
 def _tensor(channels: Array, height: int, width: int) -> Array:

@@ -61,17 +61,16 @@ class WettingTask:
     def push(self, batch: Batch) -> Detections:
         self.stage_ns = {"align": 0, "segment": 0}
         count = len(batch)
-        area_px, outline = np.full(count, math.nan), np.empty(count, object)
+        area_px, patches = np.full(count, math.nan), np.empty(count, object)
         at_border, view_changed = np.zeros((2, count), bool)
         messages = []
         for row, frame in enumerate(batch.frames):
-            picture = self._picture(frame)
-            patches, view_changed[row] = self._find(picture)
-            corner = self._view(*frame.shape[1::-1])[:2]
-            outline[row] = [line + corner for patch in patches or () for line in _outlines(patch)]
-            if patches is not None:
-                area_px[row] = sum(self._area_px(patch, corner) for patch in patches)
-                at_border[row] = any(_is_at_border(patch, picture) for patch in patches)
+            found, view_changed[row] = self._find(self._picture(frame))
+            if found is not None:
+                view = self._view(*frame.shape[1::-1])
+                patches[row] = [patch.moved(view.left, view.top) for patch in found]
+                area_px[row] = sum(map(self._area_px, patches[row]))
+                at_border[row] = any(patch.touches(view) for patch in patches[row])
             facts = batch.numbers[row], batch.t_ns[row], area_px[row], at_border[row], view_changed[row]
             messages += self._bulletin.add(*(fact.item() for fact in facts))
         columns = {
@@ -80,7 +79,7 @@ class WettingTask:
             "area_px": area_px,
             "area_mm2": area_px * self._units.mm2_a_px,
         }
-        details = {"outline": outline, "at_border": at_border, "view_changed": view_changed}
+        details = {"patches": patches, "at_border": at_border, "view_changed": view_changed}
         return Detections(batch.numbers, batch.t_ns, columns, details, tuple(messages))
 
     def flush(self) -> Detections:
@@ -135,27 +134,9 @@ class WettingTask:
             picture = cv2.convertScaleAbs(picture, alpha=256 / self._white)
         return picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
 
-    def _area_px(self, patch: Patch, corner: tuple[int, ...]) -> float:
+    def _area_px(self, patch: Patch) -> float:
         cover = patch.cover
         if self._calibration and self._calibration.lens:
-            x, y = (patch.in_frame(np.indices(cover.shape)[::-1].transpose(1, 2, 0)) + corner).transpose(
-                2, 0, 1
-            )
-            cover = cover * self._calibration.undistort(x, y)[2] ** 2
+            x, y = patch.in_frame(np.indices(cover.shape[::-1]).T).T
+            cover = cover * self._calibration.undistort(x, y)[2].T ** 2
         return float(cover.sum() * patch.cell_px.prod())
-
-
-def _outlines(patch: Patch) -> list[Array]:
-    """Closed lines of (x, y), around the patch and its dry islands."""
-    # At twice the grid, so that the line is drawn where the edge is and not half a cell inside.
-    wet = cv2.resize(patch.cover, None, fx=2, fy=2) > 0.5
-    contours = cv2.findContours(wet.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-    return [patch.in_frame(cv2.approxPolyDP(line, 0.7, True).reshape(-1, 2) / 2 - 0.25) for line in contours]
-
-
-def _is_at_border(patch: Patch, picture: Array) -> bool:
-    sides = patch.cover[:, 0], patch.cover[0], patch.cover[:, -1], patch.cover[-1]
-    return any(
-        edge == border and side.max() > 0.5
-        for edge, border, side in zip(patch.box, Box.around(picture), sides, strict=True)
-    )
