@@ -30,6 +30,7 @@ SUITES = (
     "detector",
     "plants",
     "targets",
+    "archive",
     "kernels",
     "wetting",
     "wetting_memory",
