@@ -7,6 +7,7 @@ from edge.engines.factory import read_metadata
 from edge.errors import InputError
 from edge.settings import TaskSettings
 from edge.tasks.detector.detector import DEFAULT_MIN_SCORE
+from edge.tasks.detector.metadata import UnusableModel, parse_metadata
 from edge.tasks.droplets import network
 
 SHIPPED = ("droplets", "plants", "cards", "wetting")
@@ -45,8 +46,14 @@ def identify(name: str, options: TaskSettings) -> Model:
         raise InputError(f"{path}: it is a {kind!r} model, which gives neither boxes nor masks")
     settings = options.model_copy(update={"task": _TASK_OF_KIND[kind], "model": path})
     settings.check_they_apply()
-    usual = network.DEFAULT_MIN_SCORE if settings.task == "droplets" else DEFAULT_MIN_SCORE
-    min_score = (
-        float(metadata.get("edge_min_score", usual)) if options.min_score is None else options.min_score
-    )
-    return Model(path, settings, min_score)
+    usual = _usual_min_score(path, settings.task, metadata)
+    return Model(path, settings, usual if options.min_score is None else options.min_score)
+
+
+def _usual_min_score(path: Path, task: str, metadata: dict[str, str]) -> float:
+    if task != "plants":
+        return network.DEFAULT_MIN_SCORE
+    try:
+        return parse_metadata(metadata).min_score or DEFAULT_MIN_SCORE
+    except UnusableModel as error:
+        raise InputError(f"{path}: {error}") from None

@@ -1,14 +1,13 @@
 """`edge model eval`: any task's model against a labelled folder."""
 
 import json
-import math
 from contextlib import closing
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from edge.errors import InputError
+from edge.offline.analysis import _plain
 from edge.offline.inputs import printable
 from edge.offline.output import Output
 from edge.offline.report.page import render_report
@@ -50,7 +49,7 @@ def evaluate(
                 "v": SUMMARY_VERSION,
                 "task": "eval",
                 "edge_version": version("edge"),
-                "source": f"{model.path.name} on {folder.resolve().name}",
+                "source": printable(f"{model.path.name} on {folder.resolve().name}"),
                 "settings": {
                     "model": model.path,
                     "data": folder,
@@ -58,6 +57,7 @@ def evaluate(
                     "tiled": settings.tiled,
                 },
                 **found,
+                "warnings": list(map(printable, found["warnings"])),
             }
         )
         summary_path.write_text(json.dumps(summary, indent=1, allow_nan=False), encoding="utf-8")
@@ -123,14 +123,3 @@ def _droplets_in(samples: list[Sample], settings: TaskSettings, threads: int) ->
     if stills.errors:
         raise stills.errors[0]
     return found
-
-
-def _plain(value: Any) -> Any:
-    """As JSON can hold it: unknown is null."""
-    if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_plain, value))
-    if isinstance(value, float):
-        return None if math.isnan(value) else round(value, 6)
-    return printable(str(value)) if isinstance(value, str | Path) else value

@@ -1,14 +1,14 @@
 """Masks from the cards' and the wetting task's segmenters."""
 
 from contextlib import closing
-from itertools import islice
 
 import numpy as np
 
 from edge.errors import InputError
 from edge.frames import Array, Detections, Frame
 from edge.offline.runner import run_recording
-from edge.sources.base import Recording
+from edge.offline.wetting.results import frames_across
+from edge.sources.base import FileRecording
 from edge.tasks.cards.find import find_cards
 from edge.tasks.cards.segment import StainSegmenter
 from edge.tasks.cards.view import as_colour, front_view
@@ -17,11 +17,10 @@ from edge.tasks.wetting.task import WettingTask
 from edge.training.any_model import Model
 from edge.training.labelling.proposal import Keep, Proposal, every_nth
 
-_FRAMES_AHEAD = 6
 _BATCH_FRAMES = 4
 
 
-def propose_stains(model: Model, recording: Recording, every: int, threads: int, keep: Keep) -> None:
+def propose_stains(model: Model, recording: FileRecording, every: int, threads: int, keep: Keep) -> None:
     """Each card is cut out and straightened, as the segmenter and its trainer see it."""
     with closing(StainSegmenter(model.settings, threads)) as segmenter:
         for number, frame in every_nth(recording, every):
@@ -34,7 +33,7 @@ def propose_stains(model: Model, recording: Recording, every: int, threads: int,
                 keep(_proposal(number, card, segmenter.segment(card), part))
 
 
-def propose_wet_areas(model: Model, recording: Recording, every: int, threads: int, keep: Keep) -> None:
+def propose_wet_areas(model: Model, recording: FileRecording, every: int, threads: int, keep: Keep) -> None:
     """Through the whole task, since a clip's dry leaf shows what a single picture cannot."""
 
     def consume(detections: Detections, frames: dict[int, Frame]) -> None:
@@ -44,8 +43,7 @@ def propose_wet_areas(model: Model, recording: Recording, every: int, threads: i
 
     with closing(WettingTask(model.settings, recording.footage, threads)) as task:
         if not recording.footage.stills:
-            step = max((recording.frame_count or 0) // _FRAMES_AHEAD, 1)
-            task.look_ahead(list(islice(recording.frames(), step - 1, step * _FRAMES_AHEAD, step)))
+            task.look_ahead(list(frames_across(recording)))
         run_recording(recording, task, _BATCH_FRAMES, consume)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from edge.errors import InputError
 from edge.offline.analysis import batch_error
 from edge.offline.output import Output
-from edge.sources.base import Recording
+from edge.sources.base import FileRecording
 from edge.sources.files import list_folder, open_recordings
 from edge.training.any_model import Model
 from edge.training.datasets.writers import LAYOUTS
@@ -20,7 +20,7 @@ from edge.training.labelling.masks import propose_stains, propose_wet_areas
 from edge.training.labelling.proposal import Keep
 
 # Each takes the step between frames and the threads.
-_PROPOSERS: dict[str, Callable[[Model, Recording, int, int, Keep], None]] = {
+_PROPOSERS: dict[str, Callable[[Model, FileRecording, int, int, Keep], None]] = {
     "plants": propose_detections,
     "droplets": propose_droplets,
     "cards": propose_stains,
