@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.sources.scenes import bench_scene
+from edge.sources.scenes import Scene, bench_scene
 from edge.sources.simulator import SimulatedRecording
 
 from .options import Options
@@ -17,11 +17,17 @@ def clip_file(options: Options, width: int, height: int, frames: int = 2000) -> 
     frames = 128 if options.quick else frames
     path = options.workdir / f"spray-{width}x{height}-{frames}.npy"
     if not path.exists():
-        with path.open("wb") as file:
-            header = {"descr": "|u1", "fortran_order": False, "shape": (frames, height, width)}
-            np.lib.format.write_array_header_1_0(file, header)
-            # In large pieces, as numpy.save writes. Small ones leave pages that are slow for anyone to map.
-            filmed = SimulatedRecording(scene, frames).frames()
-            while piece := list(islice(filmed, 128)):
-                file.write(np.stack(piece).data)
+        save_clip(path, scene, frames)
     return path, scene.um_per_px
+
+
+def save_clip(path: Path, scene: Scene, frames: int) -> Path:
+    with path.open("wb") as file:
+        kind = "|u1" if scene.optics.bit_depth == 8 else "<u2"
+        header = {"descr": kind, "fortran_order": False, "shape": (frames, scene.height, scene.width)}
+        np.lib.format.write_array_header_1_0(file, header)
+        # In large pieces, as numpy.save writes. Small ones leave pages that are slow for anyone to map.
+        filmed = SimulatedRecording(scene, frames).frames()
+        while piece := list(islice(filmed, 128)):
+            file.write(np.stack(piece).data)
+    return path

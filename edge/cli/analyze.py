@@ -13,7 +13,7 @@ from edge.cli.options import task_settings, with_task_options
 from edge.errors import InputError
 
 if TYPE_CHECKING:
-    from edge.offline.analysis import Progress
+    from edge.offline.batch import Progress
 
 TASKS = ("droplets", "plants", "cards", "wetting")
 
@@ -47,10 +47,21 @@ def analyze(
     nozzle: Annotated[list[str] | None, _condition("NAME", "The nozzle.")] = None,
     pressure_bar: Annotated[list[float] | None, _condition("X", "The spray pressure.")] = None,
     distance_mm: Annotated[list[float] | None, _condition("X", "From the nozzle to the view.")] = None,
-    threads: Annotated[int | None, typer.Option(metavar="N", min=1, max=256, help="[default: all]")] = None,
+    threads: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=256, help="The cores to use. [default: all]")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Measure on this Dask cluster.")
+    ] = None,
+    chunk_frames: Annotated[
+        int | None, typer.Option(metavar="N", help="Cut long recordings of droplets into chunks this long.")
+    ] = None,
     task_options: dict[str, Any],
 ) -> None:
-    """Measure every frame of some files, and write tables, a summary and a report."""
+    """Measure every frame of some files, and write tables, a summary and a report.
+
+    After an interruption, the same command goes on from where it stopped.
+    """
     if task not in TASKS:
         raise InputError(f"TASK {task}: it must be droplets, plants, cards or wetting")
     settings = task_settings({**task_options, "task": task})
@@ -70,7 +81,12 @@ def analyze(
             conditions=conditions,
             video=video,
             threads=threads,
+            chunk_frames=chunk_frames,
+            scheduler=scheduler,
             progress=progress,
+            resuming=lambda frames: print(
+                f"Resuming: {frames:,} frames are already measured.", file=sys.stderr
+            ),
             # Each task's own options.
             fan=fan,
             positions=positions,
@@ -101,11 +117,14 @@ def _progress_bar() -> Iterator["Progress | None"]:
         bars.TimeRemainingColumn(),
     )
     with bars.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
-        line = bar.add_task("Starting", total=None)
+        lines: dict[str, bars.TaskID] = {}
 
         def show(name: str, done: int, total: int | None) -> None:
-            if bar.tasks[0].description != name:
-                bar.reset(line, description=name)
-            bar.update(line, completed=done, total=total)
+            if name not in lines:
+                for task in bar.tasks:
+                    if task.finished:
+                        bar.remove_task(lines.pop(task.description))
+                lines[name] = bar.add_task(name, total=total)
+            bar.update(lines[name], completed=done, total=total)
 
         yield show

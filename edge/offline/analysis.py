@@ -5,7 +5,6 @@ import math
 import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,21 +12,19 @@ from typing import Any
 import numpy as np
 
 from edge.errors import EdgeError, InputError
-from edge.frames import Detections, Frame
+from edge.offline.batch import Batch, Job, Progress
 from edge.offline.conditions import Conditions
-from edge.offline.inputs import Input, open_inputs, printable
+from edge.offline.inputs import open_inputs, printable
+from edge.offline.journal import Journal
 from edge.offline.output import Output
+from edge.offline.plan import FEWEST_CHUNK_FRAMES, usual_chunk_frames
 from edge.offline.report import render_report
-from edge.offline.runner import run_recording
 from edge.offline.study import Measured, Study
 from edge.offline.tasks import study_of
+from edge.offline.workers import LocalWorkers, Workers
 from edge.settings import TaskSettings
-from edge.tasks.factory import create_task
 
 SUMMARY_VERSION = 1
-
-# Takes the recording's name, its frames done, and its frames in all where that is known.
-Progress = Callable[[str, int, int | None], None]
 
 
 def analyze(
@@ -38,44 +35,54 @@ def analyze(
     conditions: Conditions | None = None,
     video: bool = False,
     threads: int | None = None,
+    chunk_frames: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
+    resuming: Callable[[int], None] | None = None,
     **task_options: Any,
 ) -> dict[str, Any]:
     """Measures every frame of the inputs, writes the results to `out`, and returns summary.json's content.
 
     Bad inputs are listed under its `errors`. If no input is good, InputError is raised, with a line for
-    each, and `out` keeps what it had.
+    each, and `out` keeps what it had. `resuming` is told how many frames an interrupted run had measured.
     """
     settings = settings or TaskSettings()
     study = _open_study(settings, task_options)
-    paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
-    named, paths = paths, study.inputs(paths)
-    opened, errors = open_inputs(paths, settings.fps, conditions or Conditions())
-    opened = list(map(study.adapt, opened))
+    _check_sharing(study, threads, chunk_frames, scheduler)
+    # A cluster's workers have working folders of their own.
+    place: Callable[[Path], Path] = Path.absolute if scheduler else Path
+    named = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
+    paths, folder = list(map(place, study.inputs(named))), place(Path(out))
+    opened, unopened = open_inputs(paths, settings.fps, conditions or Conditions())
     if not opened:
-        raise batch_error(errors or ["no input was given"])
-    read = [*named, *paths, *(given.recording.path for given in opened)]
-    read += filter(None, (settings.mask, settings.model, settings.calibration))
+        raise batch_error(unopened or ["no input was given"])
+    opened = list(map(study.adapt, opened))
+    files = {name: place(value) for name, value in settings if isinstance(value, Path)}
+    read = [*named, *paths, *(given.recording.path for given in opened), *files.values()]
     read += (value for value in study.options.values() if isinstance(value, Path))
     try:
-        with Output(Path(out), read) as output:
+        with ExitStack() as stack:
+            journal = stack.enter_context(closing(Journal(folder)))
+            output = stack.enter_context(Output(folder, read, journal.folder))
             for name in study.RESULTS.TABLES:
                 output.open_table(name)
             output.check("report.html")
             output.check("summary.json")
-            measure = partial(_measure, study, output, video, threads, progress)
-            measured, failures = _measure_each(opened, output, measure)
-            errors += failures
+            with closing(_open_workers(threads, scheduler)) as workers:
+                batch = Batch(
+                    study, settings.model_copy(update=files), video, journal, workers, output, progress
+                )
+                usual = journal.pin_chunk_frames(usual_chunk_frames(opened, workers.cores, not scheduler))
+                jobs = [batch.start(given, chunk_frames or usual) for given in opened]
+                if resuming and batch.resumed_frames:
+                    resuming(batch.resumed_frames)
+                measured, failures = _join_each(batch, jobs, study, output)
+            errors = [*map(str, unopened), *failures]
             if not measured:
                 raise batch_error(errors)
-            summary = _summarise(measured, settings, errors, study.summarise(measured, not errors, output))
-            # The summary takes its place last, so that a script may wait for it.
-            report_path, summary_path = output.stage("report.html"), output.stage("summary.json")
-            summary = _plain(summary | {"files": output.names})
-            report = render_report(summary, study.sections(summary, measured), study.WORDING)
-            report_path.write_text(report, encoding="utf-8")
-            summary_path.write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+            summary = _write_summary(study, measured, errors, output)
             output.commit()
+            journal.forget()
     except OSError as error:
         raise EdgeError(f"{out}: the results could not be written: {error.strerror or error}") from error
     return summary
@@ -96,77 +103,81 @@ def batch_error(errors: Iterable[InputError | str]) -> InputError:
     return InputError("\nerror: ".join(map(str, errors)))
 
 
-def _measure_each(
-    opened: list[Input], output: Output, measure: Callable[[Input], Measured]
-) -> tuple[list[Measured], list[InputError]]:
-    measured, failures = [], []
-    for given in opened:
+def _check_sharing(
+    study: Study, threads: int | None, chunk_frames: int | None, scheduler: str | None
+) -> None:
+    if scheduler is not None and not scheduler.strip():
+        raise InputError("--scheduler: give the address of a Dask scheduler, such as tcp://HOST:8786")
+    if scheduler and threads:
+        raise InputError(
+            "--threads does not apply with --scheduler, whose workers have their own; leave it out"
+        )
+    if chunk_frames is not None and not study.STITCHER:
+        raise InputError(f"--chunk-frames does not apply to the {study.settings.task} task; leave it out")
+    if chunk_frames is not None and chunk_frames < FEWEST_CHUNK_FRAMES:
+        raise InputError(f"--chunk-frames {chunk_frames}: it must be at least {FEWEST_CHUNK_FRAMES}")
+
+
+def _open_workers(threads: int | None, scheduler: str | None) -> Workers:
+    if scheduler:
+        from edge.offline.cluster import ClusterWorkers
+
+        return ClusterWorkers(scheduler)
+    return LocalWorkers(threads or len(os.sched_getaffinity(0)))
+
+
+def _join_each(
+    batch: Batch, jobs: list[Job], study: Study, output: Output
+) -> tuple[list[Measured], list[str]]:
+    measured, failures, left_out = [], [], []
+    for job in jobs:
+        recording, joined = job.given.recording, None
+        pictures = list(map(str, recording.errors))
         try:
-            with output.undone_on_bad_input(), closing(given.recording):
-                measured.append(measure(given))
+            with output.undone_on_bad_input():
+                joined = batch.join(job, pictures)
+                study.complete(joined)
+            measured.append(joined)
         except InputError as error:
-            failures.append((given.recording.path, str(error)))
+            batch.abandon(job)
+            # Where the study is left with nothing, the pictures' own lines say why.
+            if not (joined and pictures):
+                failures.append((recording.path, str(error)))
+        left_out += dict.fromkeys(pictures)
     # Where all fail in the same words, the fault is in an option or its file, which those words name.
     if not measured and len({message for _, message in failures}) == 1:
-        messages = [failures[0][1]]
-    else:
-        messages = [text if f"{path}" in text else f"{path}: {text}" for path, text in failures]
-    return measured, [*map(InputError, messages), *(e for given in opened for e in given.recording.errors)]
+        return measured, [failures[0][1], *left_out]
+    return measured, [
+        *(text if f"{path}" in text else f"{path}: {text}" for path, text in failures),
+        *left_out,
+    ]
 
 
-def _measure(
-    study: Study,
-    output: Output,
-    video: bool,
-    threads: int | None,
-    progress: Progress | None,
-    given: Input,
-) -> Measured:
-    recording, settings = given.recording, study.settings
-    results = study.RESULTS(given, settings, output)
-    with ExitStack() as stack:
-        task = create_task(settings, recording.footage, threads or len(os.sched_getaffinity(0)))
-        stack.callback(task.close)
-        results.begin(task)
-        sinks = [results.add]
-        if video:
-            from edge.offline.annotate import Annotator
-
-            sinks.append(stack.enter_context(closing(Annotator(results))).add)
-
-        def consume(detections: Detections, frames: dict[int, Frame]) -> None:
-            for sink in sinks:
-                sink(detections, frames)
-            if progress and frames:
-                progress(given.name, int(detections.numbers[-1]) + 1, recording.frame_count)
-
-        frame_count = run_recording(recording, task, results.BATCH_FRAMES, consume, results.PRIME_FRAMES)
-        if settings.pairs and recording.errors:
-            raise InputError(f"{recording.path}: a picture is unreadable, so the others cannot be paired")
-        results.finish(task, frame_count)
-    recording.errors += map(InputError, results.errors)
-    measured = Measured(recording.path, recording.footage, results.summary, results.kept, results.shelves)
-    study.complete(measured)
-    return measured
-
-
-def _summarise(
-    measured: list[Measured], settings: TaskSettings, errors: list[InputError], own: dict[str, Any]
+def _write_summary(
+    study: Study, measured: list[Measured], errors: list[str], output: Output
 ) -> dict[str, Any]:
-    recordings = [results.summary for results in measured]
-    top = dict(recordings[0]) if len(recordings) == 1 else dict.fromkeys(recordings[0])
-    warnings = [warning for each in (*recordings, own) for warning in each.get("warnings", ())]
-    return {
-        "v": SUMMARY_VERSION,
-        "task": settings.task,
-        "edge_version": version("edge"),
-        **top,
-        **own,
-        "warnings": warnings,
-        "errors": [printable(str(error)) for error in errors],
-        "recordings": recordings,
-        "settings": settings.model_dump(),
-    }
+    recordings = [recording.summary for recording in measured]
+    own = study.summarise(measured, not errors, output)
+    # The summary takes its place last, so that a script may wait for it.
+    report_path, summary_path = output.stage("report.html"), output.stage("summary.json")
+    summary: dict[str, Any] = _plain(
+        {
+            "v": SUMMARY_VERSION,
+            "task": study.settings.task,
+            "edge_version": version("edge"),
+            **(recordings[0] if len(recordings) == 1 else dict.fromkeys(recordings[0])),
+            **own,
+            "warnings": [warning for each in (*recordings, own) for warning in each.get("warnings", ())],
+            "errors": list(map(printable, [*errors, *own.get("errors", ())])),
+            "recordings": recordings,
+            "settings": study.settings.model_dump(),
+            "files": output.names,
+        }
+    )
+    report = render_report(summary, study.sections(summary, measured), study.WORDING)
+    report_path.write_text(report, encoding="utf-8")
+    summary_path.write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+    return summary
 
 
 def _plain(value: Any) -> Any:

@@ -14,6 +14,7 @@ from edge.offline.rate import doubt_speed, mean_speed_m_s
 from edge.offline.report import droplets as report
 from edge.offline.report.page import Section
 from edge.offline.report.words import Entry
+from edge.offline.stitching import DropletStitcher
 from edge.offline.study import Measured, Study
 from edge.settings import TaskSettings
 from edge.tasks.droplets.measurement import Measurement
@@ -25,6 +26,7 @@ class DropletStudy(Study):
     RESULTS = DropletResults
     WORDING = report.WORDING
     OPTIONS = ("fan",)
+    STITCHER = DropletStitcher
 
     def __init__(self, settings: TaskSettings, options: Mapping[str, Any]) -> None:
         super().__init__(settings, options)

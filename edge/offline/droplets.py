@@ -1,6 +1,7 @@
 """The tables, figures and gallery of one recording of droplets."""
 
 import math
+import zlib
 from collections import Counter
 from typing import Any
 
@@ -11,15 +12,55 @@ from edge.offline.display import ACCEPTED_COLOUR, REJECTED_COLOUR, Mark
 from edge.offline.gallery import Shelf
 from edge.offline.inputs import Input
 from edge.offline.output import Output
-from edge.offline.results import Results
+from edge.offline.results import Chunk, Results
 from edge.settings import TaskSettings
 from edge.spectrum import BINS_PER_OCTAVE
 from edge.tasks.droplets.focus import SMALLEST_PX
 from edge.tasks.droplets.ledger import DropletLedger
+from edge.tasks.droplets.rows import rows_within
 from edge.tasks.droplets.tally import Tally
+from edge.tasks.droplets.task import DropletTask, Reading
 
 # From 1 to 1024 px.
 PIXEL_EDGES = 2 ** (np.arange(10 * BINS_PER_OCTAVE + 1) / BINS_PER_OCTAVE)
+# What a chunk keeps beside each sighting, for its droplets to be listed once its tracks are joined.
+SPOOLED_DETAILS = ("accepted", "counts", "ends", "true_px")
+# Neighbouring chunks compare their tracks over this many frames either side of their seam.
+_SEAM_FRAMES = 4
+
+
+class Seams:
+    """What a chunk saw at its two ends."""
+
+    def __init__(self, chunk: Chunk) -> None:
+        self._own = chunk.own
+        self._rows: dict[int, list[Array]] = {self._own.start: [], self._own.stop: []}
+        self._crcs: dict[int, int] = {}
+        self._tracks = 0
+
+    def add(self, detections: Detections, frames: dict[int, Frame]) -> None:
+        self._tracks = max(self._tracks, int(detections.columns["track"].max(initial=-1)) + 1)
+        for seam, rows in self._rows.items():
+            near = rows_within(detections, range(seam - _SEAM_FRAMES, seam + _SEAM_FRAMES)).columns
+            table = np.column_stack([near[name] for name in ("frame", "track", "x_px", "y_px")])
+            rows.append(table[near["track"] >= 0])
+            # Both chunks read this frame, which shows whether seeking was exact.
+            if seam - 1 in frames:
+                self._crcs[seam] = zlib.crc32(frames[seam - 1].data)
+
+    def to_plain(self, task: DropletTask) -> dict[str, Any]:
+        start, stop = self._rows
+        return {
+            "start": np.concatenate(self._rows[start]),
+            "end": np.concatenate(self._rows[stop]),
+            "crc_before": self._crcs.get(start),
+            "last_crc": self._crcs.get(stop),
+            "tracks": self._tracks,
+            "readings": list(task.readings),
+            "reading": task.reading,
+            "certainty": int(task.certainty),
+            "fouled": task.fouled,
+        }
 
 
 class DropletResults(Results):
@@ -38,6 +79,11 @@ class DropletResults(Results):
         self._ledger = DropletLedger()
         self._pixel_count = np.zeros(len(PIXEL_EDGES) - 1, np.int64)
 
+    def begin(self, task: DropletTask) -> None:
+        if self.chunk:
+            task.take_chunk(self.chunk.own, self.chunk.lesson and Reading(*self.chunk.lesson))
+            self._seams = Seams(self.chunk)
+
     def mark(self, detections: Detections, row: int) -> Mark:
         x, y, diameter_px, diameter_um = (
             float(detections.columns[name][row]) for name in ("x_px", "y_px", "diameter_px", "diameter_um")
@@ -49,8 +95,14 @@ class DropletResults(Results):
         )
 
     def add(self, detections: Detections, frames: dict[int, Frame]) -> None:
-        self._write("detections.csv", detections.columns, detections.columns["frame"])
-        self._write_droplets(self._ledger.add(detections))
+        if self.chunk:
+            self._seams.add(detections, frames)
+            detections = rows_within(detections, self.chunk.own)
+            details = {name: detections.details[name] for name in SPOOLED_DETAILS}
+            self.output.table("detections.csv").write(detections.columns | details)
+        else:
+            self._write("detections.csv", detections.columns, detections.columns["frame"])
+            self._write_droplets(self._ledger.add(detections))
         diameter_px = detections.columns["diameter_px"]
         accepted = detections.details["accepted"] != 0
         blurred = detections.columns["in_focus"] == 0
@@ -73,6 +125,8 @@ class DropletResults(Results):
             "size_classes": [tally.size_classes],
             "pixel_count": self._pixel_count,
         }
+        if self.chunk:
+            self.kept["seams"] = self._seams.to_plain(task)
 
     def _write_droplets(self, columns: dict[str, Array]) -> None:
         self._write("droplets.csv", columns, columns["first_frame"])

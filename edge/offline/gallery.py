@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -44,8 +45,25 @@ class Shelf:
         for index in early[np.argsort(wait[early])].tolist():
             if wait[index] >= self._latest_wait():
                 break
-            self._kept.append((float(wait[index]), make_tile(int(rows[index]))))
-            self._kept = sorted(self._kept, key=lambda entry: entry[0])[: self._capacity]
+            self._keep([(float(wait[index]), make_tile(int(rows[index])))])
+
+    def absorb(self, other: "Shelf") -> None:
+        """Becomes a sample of what either was offered."""
+        self.offered += other.offered
+        self._keep(other._kept)
+
+    def to_plain(self) -> list[Any]:
+        return [self.title, self._capacity, self.offered, [(wait, vars(tile)) for wait, tile in self._kept]]
+
+    @classmethod
+    def from_plain(cls, plain: list[Any]) -> "Shelf":
+        title, capacity, offered, kept = plain
+        shelf = cls(title, capacity)
+        shelf.offered, shelf._kept = offered, [(wait, Tile(**tile)) for wait, tile in kept]
+        return shelf
+
+    def _keep(self, entries: list[tuple[float, Tile]]) -> None:
+        self._kept = sorted(self._kept + entries, key=lambda entry: entry[0])[: self._capacity]
 
     def _latest_wait(self) -> float:
         return self._kept[-1][0] if len(self._kept) == self._capacity else np.inf

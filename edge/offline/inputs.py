@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from edge.frames import Array
 from edge.offline.conditions import Conditions
 from edge.offline.table import text_column
 from edge.sources.base import FileRecording
-from edge.sources.files import open_recordings
+from edge.sources.files import header_beside, open_recordings
 from edge.sources.pictures import PictureRecording
 
 
@@ -24,9 +24,22 @@ class Input:
     conditions: dict[str, Any]
     # The `source` of each picture, where the frames are files of their own.
     picture_names: dict[Path, str]
+    # Where `recording` is an excerpt, the number of its first frame.
+    first_frame: int = 0
+
+    def excerpt(self, start: int, stop: int) -> "Input":
+        recording = self.recording.excerpt(start, stop)
+        names = {path: self.picture_names[path] for path in _pictures_of(recording)}
+        return replace(self, recording=recording, picture_names=names, first_frame=start)
+
+    def files(self) -> list[Path]:
+        """Those that its pixels depend on."""
+        path = self.recording.path
+        return _pictures_of(self.recording) or list(filter(None, (path, header_beside(path))))
 
     def file_of(self, frame: int) -> Path:
-        return _pictures_of(self.recording)[frame] if self.picture_names else self.recording.path
+        pictures = _pictures_of(self.recording)
+        return pictures[frame - self.first_frame] if pictures else self.recording.path
 
     def source(self, frame: int) -> str:
         return self.picture_names[self.file_of(frame)] if self.picture_names else self.name

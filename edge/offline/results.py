@@ -1,6 +1,6 @@
 """What the results of every task share."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from edge.frames import Array, Detections, Frame
 from edge.offline.display import Mark
@@ -10,6 +10,17 @@ from edge.offline.output import Output
 from edge.offline.rate import describe_rate
 from edge.settings import TaskSettings
 from edge.tasks.base import PRIME_FRAMES
+
+
+class Chunk(NamedTuple):
+    """The frames of a sequence that one piece answers for. It also reads some on either side."""
+
+    own: range
+    # What the chunks before it learned, where it must follow them.
+    lesson: Any = None
+
+    def frames_before(self, number: int) -> int:
+        return len(range(self.own.start, min(number, self.own.stop)))
 
 
 class Results:
@@ -25,7 +36,7 @@ class Results:
     PRIME_FRAMES: ClassVar[int] = PRIME_FRAMES
     # Where unrelated stills may be shared out, how many make a second or two of work. Each share gets a task
     # and a Results of its own. Their `kept`, and the summary's ADDED keys, are then added: lists join,
-    # numbers and arrays add, and dicts do so key by key. The summary's other keys are the first share's.
+    # numbers and arrays add, and dicts do so key by key. The summary's other keys are the last share's.
     STILLS_A_PIECE: ClassVar[int | None] = None
     ADDED: ClassVar[tuple[str, ...]] = ()
 
@@ -33,6 +44,8 @@ class Results:
         self.given = given
         self.settings = settings
         self.output = output
+        # Set before `begin`, and only for a task whose study has a stitcher.
+        self.chunk: Chunk | None = None
         self.shelves: list[Shelf] = []
         # This recording's entry in summary.json, once it is finished.
         self.summary: dict[str, Any] = {}

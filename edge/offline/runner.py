@@ -1,6 +1,6 @@
 """Drives every frame of a recording through a task, while reading ahead and writing behind."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 
@@ -35,26 +35,39 @@ def _batch(frames: list[Frame], first_number: int, fps: float | None) -> Batch:
     return Batch(frames, numbers, (numbers * (1e9 / fps if fps else 0)).astype(np.int64))
 
 
-def _primed(task: Task, recording: Recording, prime_frames: int) -> Iterator[Frame]:
+def _primed(task: Task, recording: Recording, prime_frames: int, first_number: int) -> Iterator[Frame]:
     """Primes the task, and gives every frame from the first without reading any twice."""
     frames = recording.frames()
     first = _take(frames, prime_frames or 1, PRIME_BYTES)
     if not first:
         raise InputError(f"{recording.footage.name}: it holds no frames that can be read")
     if prime_frames:
-        task.prime(_batch(first, 0, recording.footage.fps))
+        task.prime(_batch(first, first_number, recording.footage.fps))
     return chain(iter(first), frames)
 
 
 def run_recording(
-    recording: Recording, task: Task, batch_frames: int, consume: Consumer, prime_frames: int = PRIME_FRAMES
+    recording: Recording,
+    task: Task,
+    batch_frames: int,
+    consume: Consumer,
+    prime_frames: int = PRIME_FRAMES,
+    first_number: int = 0,
+    breaks: Sequence[int] = (),
 ) -> int:
-    """Returns the count of frames. `consume` is called in frame order, on one other thread."""
-    frames = _primed(task, recording, prime_frames)
-    count = 0
+    """Returns the count of frames. `consume` is called in frame order, on one other thread.
+
+    A new batch starts at each of the frame numbers in `breaks`.
+    """
+    frames = _primed(task, recording, prime_frames, first_number)
+    number = first_number
     held: dict[int, Frame] = {}
     written: Future[None] | None = None
     with ThreadPoolExecutor(1, "reader") as reader, ThreadPoolExecutor(1, "writer") as writer:
+
+        def read_from(start: int) -> Future[list[Frame]]:
+            most_frames = min([batch_frames, *(stop - start for stop in breaks if stop > start)])
+            return reader.submit(_take, frames, most_frames, BATCH_BYTES)
 
         def hand_over(detections: Detections) -> Future[None]:
             if written:
@@ -62,11 +75,11 @@ def run_recording(
             finished = {number: held.pop(number) for number in detections.numbers.tolist()}
             return writer.submit(consume, detections, finished)
 
-        upcoming = reader.submit(_take, frames, batch_frames, BATCH_BYTES)
+        upcoming = read_from(number)
         while taken := upcoming.result():
-            upcoming = reader.submit(_take, frames, batch_frames, BATCH_BYTES)
-            held.update(enumerate(taken, count))
-            written = hand_over(task.push(_batch(taken, count, recording.footage.fps)))
-            count += len(taken)
+            upcoming = read_from(number + len(taken))
+            held.update(enumerate(taken, number))
+            written = hand_over(task.push(_batch(taken, number, recording.footage.fps)))
+            number += len(taken)
         hand_over(task.flush()).result()
-    return count
+    return number - first_number

@@ -1,9 +1,9 @@
 """What a task makes of all a batch's recordings together: the summary, the report and a few lines."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 from edge.frames import Footage
 from edge.offline.gallery import Shelf
@@ -26,6 +26,20 @@ class Measured:
     shelves: list[Shelf]
 
 
+class Stitcher(Protocol):
+    """Joins the chunks of one sequence, in order. InputError means that it must be measured whole."""
+
+    # What a chunk that does not fit is to be measured again with.
+    lesson: Any
+
+    def fits(self, kept: dict[str, Any]) -> bool: ...
+
+    def add(self, kept: dict[str, Any], folder: Path) -> None:
+        """Writes the chunk's rows, and leaves `kept` ready to be added up."""
+
+    def finish(self) -> None: ...
+
+
 class Study:
     """Made before anything is measured, so that a user's bad CSV is refused at once."""
 
@@ -33,6 +47,8 @@ class Study:
     WORDING: ClassVar[Wording]
     # The task's own options. Those that the user gave are in `options`; any other is refused.
     OPTIONS: ClassVar[tuple[str, ...]] = ()
+    # Without one, a sequence is never cut into chunks.
+    STITCHER: ClassVar[Callable[[Input, Output], Stitcher] | None] = None
 
     def __init__(self, settings: TaskSettings, options: Mapping[str, Any]) -> None:
         self.settings = settings
@@ -53,7 +69,7 @@ class Study:
         """
 
     def summarise(self, recordings: list[Measured], all_measured: bool, output: Output) -> Entry:
-        """Keys for the top level of summary.json. `warnings` are added to those of the recordings."""
+        """Keys for the top level of summary.json. `warnings` and `errors` are added to the others."""
         return {}
 
     def sections(self, summary: Entry, recordings: list[Measured]) -> Iterable[Section]:

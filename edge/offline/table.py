@@ -1,5 +1,6 @@
 """A CSV file written a batch of columns at a time."""
 
+import shutil
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 
 from edge._native.table import format_rows
 from edge.frames import Array
+from edge.offline.packing import pack
 
 DEFAULT_DECIMALS = 3
 DECIMALS = {
@@ -43,6 +45,13 @@ class Table:
         decimals = [DECIMALS.get(name, DEFAULT_DECIMALS) for name in columns]
         self._file.write(format_rows(list(columns.values()), decimals))
 
+    def append(self, other: Path) -> None:
+        """Takes the rows of another table with the same columns."""
+        with other.open("rb") as file:
+            if self.size_bytes:
+                file.readline()
+            shutil.copyfileobj(file, self._file, 1 << 20)
+
     @property
     def size_bytes(self) -> int:
         return self._file.tell()
@@ -53,3 +62,10 @@ class Table:
 
     def close(self) -> None:
         self._file.close()
+
+
+class Spool(Table):
+    """Keeps each batch of columns as it is, for rows whose numbering depends on the pieces before."""
+
+    def write(self, columns: Mapping[str, Array]) -> None:
+        self._file.write(pack(dict(columns)))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Protocol
@@ -48,7 +49,10 @@ class CaptureRate:
 
 
 class FileRecording:
-    """What the readers of files share. None holds its file open between calls of `frames`."""
+    """What the readers of files share.
+
+    None holds its file open between calls of `frames`, and each can be pickled for another process.
+    """
 
     origin: Literal["replay", "simulated"] = "replay"
     footage: Footage
@@ -71,6 +75,24 @@ class FileRecording:
         `unwanted` says how many frames, from the next one to be given, will not be looked at.
         """
         return self.frames()
+
+    def about_frames(self) -> int:
+        """The length as far as it is known without reading on; 0 if not at all."""
+        return self.frame_count or 0
+
+    def index(self) -> int | None:
+        """Gets ready for `excerpt`, and returns the number of frames. None where it cannot seek exactly."""
+        return None
+
+    def excerpt(self, start: int, stop: int) -> "FileRecording":
+        """A recording of these frames alone, which is read without decoding all those before."""
+        part = copy(self)
+        part.warnings, part.errors, part.frame_count = list(self.warnings), list(self.errors), stop - start
+        part._narrow(start, stop)
+        return part
+
+    def _narrow(self, start: int, stop: int) -> None:
+        raise NotImplementedError
 
     def frame_name(self, number: int) -> str:
         return self.footage.name

@@ -41,6 +41,7 @@ def open_recordings(
             else:
                 for path in _recordings_in(given) if given.is_dir() else [given]:
                     found.setdefault(_pixels_of(path).absolute(), path)
+                errors += _unread_photos(given) if given.is_dir() else []
         except InputError as error:
             errors.append(error)
     picture_folders = {picture.parent for picture in pictures}
@@ -131,6 +132,17 @@ def _recordings_in(folder: Path) -> list[Path]:
     if not found:
         raise InputError(f"{folder}: it holds no pictures or recordings; edge reads {_KINDS_READ}")
     return found
+
+
+def _unread_photos(folder: Path) -> list[InputError]:
+    """Phones save these by default, and they must not go missing from a batch without a word."""
+    entries = list_folder(folder)
+    converted = {entry.stem for entry in entries if entry.suffix.lower() in PICTURE_SUFFIXES}
+    return [
+        InputError(f"{entry}: edge does not read HEIC; save it as JPEG")
+        for entry in entries
+        if entry.suffix.lower() in (".heic", ".heif") and entry.stem not in converted
+    ]
 
 
 def is_footage(path: Path) -> bool:

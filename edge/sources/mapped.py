@@ -30,6 +30,12 @@ class MappedRecording(FileRecording):
     def frames(self) -> Iterator[Frame]:
         return map(self.decode, self.blocks())
 
+    def index(self) -> int | None:
+        return self.frame_count
+
+    def _narrow(self, start: int, stop: int) -> None:
+        self._offsets = self._offsets[start:stop]
+
     def blocks(self) -> Iterator[Array]:
         offsets, size = self._offsets, self._frame_bytes
         done = 0

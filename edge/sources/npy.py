@@ -53,6 +53,13 @@ class NpyRecording(MappedRecording):
         stored = self._stored()
         return map(from_rgb, stored if is_frame_type(self._dtype) else map(self._to_levels, stored))
 
+    def index(self) -> int | None:
+        if self._fortran:
+            return None
+        # Every excerpt keeps the scale of the whole, which reading a frame settles.
+        next(self.frames())
+        return self.frame_count
+
     @cached_property
     def _to_levels(self) -> Callable[[Array], Array]:
         return level_converter(self.path, self._stored())

@@ -18,7 +18,7 @@ TIFF_SUFFIXES = {".tif", ".tiff"}
 PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".pgm", ".ppm", ".pnm", *TIFF_SUFFIXES}
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _DECODING_THREADS = 2
-_PICTURES_AHEAD = 4
+_PICTURES_AHEAD, _BYTES_AHEAD = 4, 256 << 20
 
 
 def natural_key(path: Path) -> tuple[list[int | str], Path]:
@@ -77,6 +77,7 @@ class PictureRecording(FileRecording):
         else:
             raise InputError(f"{name}: none of its {len(paths)} pictures can be read; {self.errors[0]}")
         self._layout = first.shape, first.dtype
+        self._ahead = min(_BYTES_AHEAD // first.nbytes, _PICTURES_AHEAD)
         self.frame_count = len(self.paths)
         self.length_declared = name.is_file() and name.suffix.lower() not in TIFF_SUFFIXES
         # Stills may each have their own depth.
@@ -88,7 +89,7 @@ class PictureRecording(FileRecording):
         return self.skim(lambda: 0)
 
     def skim(self, unwanted: Callable[[], int]) -> Iterator[Frame]:
-        for path, decoded in _decode_ahead(list(self.paths), unwanted):
+        for path, decoded in _decode_ahead(list(self.paths), self._ahead, unwanted):
             if decoded is None:
                 yield SKIPPED
                 continue
@@ -104,6 +105,12 @@ class PictureRecording(FileRecording):
                     raise
             else:
                 yield picture if self._stills else self._like_the_first(path, picture)
+
+    def index(self) -> int | None:
+        return self.frame_count
+
+    def _narrow(self, start: int, stop: int) -> None:
+        self.paths = self.paths[start:stop]
 
     def is_whole(self) -> bool:
         try:
@@ -135,13 +142,13 @@ class PictureRecording(FileRecording):
 
 
 def _decode_ahead(
-    paths: list[Path], unwanted: Callable[[], int]
+    paths: list[Path], ahead: int, unwanted: Callable[[], int]
 ) -> Iterator[tuple[Path, Future[Frame] | None]]:
     pending: deque[tuple[Path, Future[Frame] | None]] = deque()
     with ThreadPoolExecutor(_DECODING_THREADS, "decode") as pool:
         for path in paths:
             pending.append((path, None if unwanted() > len(pending) else pool.submit(read_picture, path)))
-            if len(pending) > _PICTURES_AHEAD:
+            if len(pending) > ahead:
                 yield pending.popleft()
         while pending:
             yield pending.popleft()

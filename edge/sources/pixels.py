@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -55,8 +56,8 @@ def level_converter(path: Path, pictures: Iterable[Array]) -> Callable[[Array], 
     # Floats run to 1, or to a sensor's 255, 4095 and so on. That level must still look clipped.
     full_scale = 1 if high <= 1 else 2 ** math.ceil(math.log2(high + 1)) - 1
     gain = np.float32(1 if whole and high <= top else top / full_scale)
+    return partial(_to_levels, gain, top)
 
-    def convert(pixels: Array) -> Array:
-        return np.rint(pixels.astype(np.float32) * gain).clip(0, top).astype(np.min_scalar_type(top))
 
-    return convert
+def _to_levels(gain: np.float32, top: int, pixels: Array) -> Array:
+    return np.rint(pixels.astype(np.float32) * gain).clip(0, top).astype(np.min_scalar_type(top))

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage
@@ -22,13 +23,22 @@ logging.getLogger("tifffile").propagate = False
 _SECONDS_IN = {"sec": 1.0, "s": 1.0, "ms": 1e-3, "msec": 1e-3, "us": 1e-6, "usec": 1e-6}
 
 
+class _Layout(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype | None
+    axes: str
+    photometric: int
+
+
 class TiffRecording(MappedRecording):
     """One page or many."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         with reading(path, "a TIFF"), TiffFile(path) as tiff:
-            self._first = first = tiff.pages.first
+            first = tiff.pages.first
+            self._first = _Layout(first.shape, first.dtype, first.axes, first.photometric)
+            self._pages: list[int] = []
             check_frame_size(path, first.imagewidth, first.imagelength)
             self._dtype = np.dtype(first.dtype).newbyteorder(tiff.byteorder)
             imagej = tiff.imagej_metadata or {}
@@ -70,6 +80,16 @@ class TiffRecording(MappedRecording):
                 pixels = (1 << (self.footage.bit_depth or 8 * pixels.itemsize)) - 1 - pixels
             yield from_rgb(pixels)
 
+    def index(self) -> int | None:
+        # Every excerpt keeps the scale of the whole, which reading a frame settles.
+        next(self.frames())
+        return self.frame_count
+
+    def _narrow(self, start: int, stop: int) -> None:
+        if self._flat:
+            super()._narrow(start, stop)
+        self._pages = self._pages[start:stop]
+
     @cached_property
     def _palette(self) -> Array | None:
         with reading(self.path, "a TIFF"), TiffFile(self.path) as tiff:
@@ -84,18 +104,19 @@ class TiffRecording(MappedRecording):
         return level_converter(self.path, self._stored())
 
     def _count_pages(self, tiff: TiffFile, declared: int) -> None:
-        good, ended = 0, False
+        ended = False
         try:
             for page in _full_pages(tiff):
                 if max(np.add(page.dataoffsets, page.databytecounts)) > tiff.filehandle.size:
                     break
-                good += 1
+                self._pages.append(page.index)
             else:
                 # The last page of a whole file points to no other.
                 tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
                 ended = tiff.filehandle.read(tiff.tiff.offsetsize) == bytes(tiff.tiff.offsetsize)
         except Exception:  # tifffile raises many kinds on a half-written page header
             ended = False
+        good = len(self._pages)
         self.found_frames(good, declared if declared > good else good if ended else None)
 
     def _stored(self) -> Iterator[Array]:
@@ -104,7 +125,8 @@ class TiffRecording(MappedRecording):
             yield from (block.view(self._dtype).reshape(first.shape) for block in self.blocks())
             return
         with reading(self.path, "a TIFF"), TiffFile(self.path) as tiff:
-            for number, page in zip(range(self.frame_count or 0), _full_pages(tiff), strict=False):
+            for number in self._pages:
+                page = tiff.pages[number].aspage()
                 if (page.shape, page.dtype) != (first.shape, first.dtype):
                     raise InputError(
                         f"{self.path}: page {number + 1} differs in size or depth from the first"

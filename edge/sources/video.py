@@ -14,6 +14,7 @@ from edge.errors import InputError
 from edge.frames import Array, Footage, Frame
 from edge.sources.base import SKIPPED, FileRecording, check_frame_size, reading, usable_fps
 from edge.sources.pixels import contiguous
+from edge.sources.timeline import Timeline, read_timeline
 
 # By H.273 transfer code: gamma 2.2, linear, sRGB. Encoders write the television codes whatever the
 # camera did, so those say nothing.
@@ -39,12 +40,15 @@ class VideoRecording(FileRecording):
             if not stream.frames and fps and container.duration and len(container.streams) == 1:
                 self._declared = int(container.duration / av.time_base * fps + 0.01)
             self.frame_count = stream.frames or None
+            self._about_frames = stream.frames or int((container.duration or 0) / av.time_base * (fps or 0))
             self.length_declared = stream.frames > 0
             self._frames_a_tick = (fps or 0) * float(stream.time_base or 0)
         first = next(filter(None, self._decode(threads=False)))
         self._bits = max(8, *(component.bits for component in first.format.components))
         self._grey = _is_grey(first)
-        self._size = first.width, first.height
+        self._size, self._first_pts = (first.width, first.height), first.pts
+        self._timeline: Timeline | None = None
+        self._is_excerpt = False
         self._quarter_turns = round(first.rotation / 90) % 4
         width, height = self._size[::-1] if self._quarter_turns % 2 else self._size
         # Luma is read as it is stored; every conversion fills 8 or 16 bits.
@@ -59,13 +63,39 @@ class VideoRecording(FileRecording):
         return self.skim(None)
 
     def skim(self, unwanted: Callable[[], int] | None) -> Iterator[Frame]:
-        for number, frame in enumerate(self._decode(True, unwanted)):
+        decoded = self._decode_excerpt() if self._is_excerpt else self._decode(True, unwanted)
+        for number, frame in enumerate(decoded):
             if frame is None:
                 yield SKIPPED
                 continue
             if (frame.width, frame.height) != self._size:
                 raise InputError(f"{self.path}: the picture changes size at frame {number}")
             yield contiguous(np.rot90(self._pixels(frame), self._quarter_turns))
+
+    def about_frames(self) -> int:
+        return self.frame_count or self._about_frames
+
+    def index(self) -> int | None:
+        with reading(self.path, "a video"), self._open() as container:
+            timeline = read_timeline(container.streams.video[0], self._packets(container))
+        if self.truncated or not timeline or timeline.frame_pts[:1].tolist() != [self._first_pts]:
+            return None
+        self._timeline = timeline
+        return len(timeline.frame_pts)
+
+    def _narrow(self, start: int, stop: int) -> None:
+        assert self._timeline
+        self._timeline, self._is_excerpt = self._timeline.between(start, stop), True
+
+    def _decode_excerpt(self) -> Iterator[VideoFrame]:
+        assert self._timeline
+        left = len(self._timeline.frame_pts)
+        with reading(self.path, "a video"), self._open() as container:
+            for frame in self._timeline.decode(container):
+                left -= 1
+                yield frame
+        if left:
+            raise InputError(f"{self.path}: its frames are not where its time stamps say")
 
     def is_whole(self) -> bool:
         with reading(self.path, "a video"), self._open() as container:

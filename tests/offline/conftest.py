@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge.sources.scenes import demo_scene
+from edge.sources.scenes import Optics, Scene, Spray, demo_scene
 from edge.sources.simulator import SimulatedRecording
 
 from .. import onnx_models
@@ -105,3 +105,22 @@ def field():
         return pixels
 
     return frames
+
+
+@pytest.fixture(scope="session")
+def small_spray():
+    """Small frames and slow drops, so that many cross each seam between chunks."""
+
+    def frames(count, seed=0, drops_in_view=8, **optics):
+        spray = Spray(dv50_um=300, drops_in_view=drops_in_view, air_m_s=0.3, jet_m_s=1.2, depth_blur_px=4)
+        scene = Scene(seed, 256, 224, spray=spray, optics=Optics(**optics))
+        return np.stack(list(SimulatedRecording(scene, count).frames()))
+
+    return frames
+
+
+@pytest.fixture(scope="session")
+def long_clip(small_spray, tmp_path_factory):
+    path = tmp_path_factory.mktemp("clip") / "long.npy"
+    np.save(path, small_spray(1600))
+    return path

@@ -109,6 +109,14 @@ def test_an_unreadable_still_is_named_and_the_rest_keep_their_names(plants, save
     ]
 
 
+def test_a_phones_heic_photo_is_named_unless_it_has_been_converted(plants, save):
+    folder = save("stills", 2)
+    for name in ("1.heic", "2.HEIC"):
+        (folder / name).write_text("a photo")
+    [error] = plants(folder, status=2).summary["errors"]
+    assert "2.HEIC" in error and "JPEG" in error
+
+
 def test_a_recording_that_a_setting_does_not_fit_is_named(plants, save, tmp_path, field):
     np.save(tmp_path / "narrow.npy", field(2, width=64))
     run = plants(save("wide.npy"), tmp_path / "narrow.npy", "--roi", "0,0,100,100", status=2)
@@ -153,7 +161,7 @@ def test_an_interrupted_run_leaves_earlier_results(plants, plant_model, save, ed
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     with subprocess.Popen([*command, "--out", first.out], preexec_fn=allow_ctrl_c) as process:
-        while process.poll() is None and not any(first.out.glob(".unfinished-*/detections.csv")):
+        while process.poll() is None and not any(first.out.glob(".resume/*/.unfinished-*/detections.csv")):
             time.sleep(0.05)
         time.sleep(1)
         process.send_signal(stop)
@@ -184,6 +192,8 @@ def test_results_may_go_beside_the_pictures_twice(plants, save):
     [
         (["drops"], "droplets, plants, cards or wetting"),
         (["plants", "--fan"], "--fan"),
+        (["droplets", "--chunk-frames", "10"], "at least 256"),
+        (["droplets", "--scheduler", ""], "--scheduler"),
         (["droplets", "--pressure-bar", "-3"], "--pressure-bar"),
         (["droplets", "--position-mm", "nan"], "--position-mm"),
         (["droplets", "--nozzle", "A", "--nozzle", "B"], "--nozzle"),

@@ -6,14 +6,24 @@ from edge.frames import Array, Detections
 
 _AVERAGED = ("diameter_px", "diameter_um", "speed_m_s")
 _FIRST = ("track", "frame", "x_px", "y_px")
+# A track that none of this many frames has shown is over.
+_PATIENCE_FRAMES = 4
 
 
 class DropletLedger:
-    """Holds running sums for the tracks still in view, so memory does not grow with a recording's length."""
+    """Holds running sums for the tracks still in view, so memory does not grow with a recording's length.
+
+    Droplets come out in the order of their first frames, however the frames were batched.
+    """
 
     def __init__(self) -> None:
         # Rows of _FIRST, then the sums of sightings, of _AVERAGED, and of counts.
         self._open = np.empty((len(_FIRST) + len(_AVERAGED) + 2, 0))
+        # Ended, but behind a droplet that is still in view.
+        self._waiting: list[Array] = []
+        self._given_before = -1.0
+        # Frames and tracks of the latest sightings.
+        self._recent = np.empty((2, 0), np.int64)
 
     def add(self, detections: Detections) -> dict[str, Array]:
         columns, details = detections.columns, detections.details
@@ -30,18 +40,39 @@ class DropletLedger:
         tracks, first, droplet = np.unique(keys, return_index=True, return_inverse=True)
         sums = [np.bincount(droplet, row, len(tracks)) for row in table[len(_FIRST) :]]
         table = np.vstack([table[: len(_FIRST)].take(first, axis=1), *sums])
-        ended = (tracks < 0) | np.isin(tracks, columns["track"][details["ends"]])
+        ended = (tracks < 0) | ~np.isin(tracks, self._in_view(detections))
         self._open = table[:, ~ended]
-        return _rows(table[:, ended])
+        self._waiting.append(table[:, ended])
+        return self._give(self._open[1].min(initial=np.inf))
 
     def finish(self) -> dict[str, Array]:
-        table, self._open = self._open, self._open[:, :0]
-        return _rows(table)
+        self._waiting.append(self._open)
+        self._open = self._open[:, :0]
+        return self._give(np.inf)
+
+    def _in_view(self, detections: Detections) -> Array:
+        """A track's end may be left out as stuck, or be read otherwise by the next chunk, so it can lapse."""
+        if len(detections.numbers):
+            since = detections.numbers[-1] - _PATIENCE_FRAMES
+            frame, track = (detections.columns[name] for name in ("frame", "track"))
+            late = slice(frame.searchsorted(since, "right"), None)
+            recent = np.concatenate([self._recent, [frame[late], track[late]]], axis=1)
+            over = np.isin(recent[1], track[detections.details["ends"]])
+            self._recent = recent[:, (recent[0] > since) & ~over]
+        return self._recent[1]
+
+    def _give(self, before_frame: float) -> dict[str, Array]:
+        if before_frame == self._given_before < np.inf:
+            return _rows(self._open[:, :0])
+        table = np.concatenate(self._waiting, axis=1)
+        due = table[1] < before_frame
+        self._waiting, self._given_before = [table[:, ~due]], before_frame
+        return _rows(table[:, due])
 
 
 def _rows(table: Array) -> dict[str, Array]:
     table = table[:, table[-1] > 0]
-    track, frame, x_px, y_px, sightings, *sums, _ = table[:, table[1].argsort(kind="stable")]
+    track, frame, x_px, y_px, sightings, *sums, _ = table[:, np.lexsort(table[[2, 3, 0, 1]])]
     return {
         "track": track.astype(np.int64),
         "first_frame": frame.astype(np.int64),

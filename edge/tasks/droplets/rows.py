@@ -15,6 +15,18 @@ _STUCK_PX = 0.15
 _LEAST_SIZED_SCORE = 0.95
 
 
+def rows_within(detections: Detections, frames: range) -> Detections:
+    ends = frames.start, frames.stop
+    own, rows = (
+        slice(*numbers.searchsorted(ends)) for numbers in (detections.numbers, detections.columns["frame"])
+    )
+    columns, details = (
+        {name: column[rows] for name, column in table.items()}
+        for table in (detections.columns, detections.details)
+    )
+    return Detections(detections.numbers[own], detections.t_ns[own], columns, details)
+
+
 class RowMaker:
     """Holds rows back for as long as the tracker holds their frames."""
 

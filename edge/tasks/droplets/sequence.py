@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import IntEnum
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from edge.tasks.droplets.found import Found, gather
 from edge.tasks.droplets.region import Crop, grey
 from edge.tasks.droplets.sight import Known, Sight
 from edge.tasks.droplets.survey import MOST_RELEARNINGS, Survey, Surveyor, teach
-from edge.tasks.droplets.tone import ToneJury
+from edge.tasks.droplets.tone import _FEWEST_VOTES, _MOST_VOTES, ToneJury
 
 # Fewer frames than this cannot tell drops from background. Successive double frames share no drops.
 _FEWEST_FRAMES, _FEWEST_PAIRS = 5, 3
@@ -28,6 +29,20 @@ _OVERWHELMED = 0.6
 _SPLASH_PX2 = 140_000
 # Pixels far brighter than the background, less those far darker, that show the drops to be of the other kind.
 _REVERSED_PIXELS = 200
+
+
+class Certainty(IntEnum):
+    """How far polarity and gamma are settled."""
+
+    GUESSED = 0
+    LIKELY = 1
+    FINAL = 2
+
+
+class _Jury(ToneJury):
+    @property
+    def certainty(self) -> Certainty:
+        return Certainty((self._heard >= _FEWEST_VOTES) + (self._heard >= _MOST_VOTES))
 
 
 def _alternates(frames: Sequence[Frame]) -> bool:
@@ -74,7 +89,16 @@ class SequenceFinder:
         self._had_drops, self._usual_noise = False, 0.0
         self._fouling = FoulingWatch(sights[0])
         deep = sights[0].backdrop.pixels.itemsize > 1
-        self._jury = None if sights[0].known.gamma or deep else ToneJury()
+        self._jury = None if sights[0].known.gamma or deep else _Jury()
+
+    @property
+    def certainty(self) -> Certainty:
+        if self._jury:
+            return self._jury.certainty
+        return Certainty.FINAL if self._had_drops else Certainty.GUESSED
+
+    def learn_from_next_batch(self) -> None:
+        self._next_lesson = 0
 
     def find(self, batch: Batch) -> Found:
         frames = [self.sights[0].crop.of(frame) for frame in batch.frames]

@@ -27,6 +27,11 @@ class Sum(IntEnum):
     SPEED_SQUARED = 5
 
 
+def size_bins(diameter_px: Array) -> Array:
+    octaves = np.log2(diameter_px / focus.SMALLEST_PX)
+    return (octaves * focus.CLASSES_PER_OCTAVE * BINS_PER_CLASS).astype(np.intp).clip(0, BINS - 1)
+
+
 @dataclass(frozen=True)
 class Tally:
     sums: Array = field(default_factory=lambda: np.zeros((len(Sum), GROUPS, BINS)))
@@ -100,8 +105,7 @@ class Tallier:
             column.take(keep) for column in (diameter, blur, step, per_area, track, counts)
         )
         group = np.where(track < 0, tally.sightings + keep, track) % GROUPS
-        octaves = np.log2(diameter / focus.SMALLEST_PX)
-        size_bin = (octaves * focus.CLASSES_PER_OCTAVE * BINS_PER_CLASS).astype(np.intp).clip(0, BINS - 1)
+        size_bin = size_bins(diameter)
         tracked = ~np.isnan(step)
         step = np.where(tracked, step, 0)
         volume = per_area * diameter * diameter * diameter

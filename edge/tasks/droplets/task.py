@@ -3,7 +3,8 @@
 import math
 import time
 from concurrent.futures import Future
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +19,8 @@ from edge.tasks.droplets.measurement import Measurement
 from edge.tasks.droplets.models import open_int8, open_models
 from edge.tasks.droplets.network import DEFAULT_MIN_SCORE
 from edge.tasks.droplets.region import Crop, choose_crop, grey
-from edge.tasks.droplets.rows import RowMaker
-from edge.tasks.droplets.sequence import SequenceFinder, follow_sequence
+from edge.tasks.droplets.rows import RowMaker, rows_within
+from edge.tasks.droplets.sequence import Certainty, SequenceFinder, follow_sequence
 from edge.tasks.droplets.sight import Known
 from edge.tasks.droplets.spectra import Scales, measure
 from edge.tasks.droplets.stills import StillFinder
@@ -33,6 +34,15 @@ _PAIR_REHEARSALS = 4
 _FEWEST_OVERLAPPED = 32
 # A camera that started in a flash or a splash is tried for a still background again, this often.
 _FRAMES_BETWEEN_TRIES, _FRAMES_A_TRY = 64, 12
+
+
+class Reading(NamedTuple):
+    """The choices by which frames are read. Unlike levels and flow, a wrong one does not average out."""
+
+    running_backgrounds: int
+    # None where each picture has its own.
+    bright: bool | None
+    gamma: float | None
 
 
 def scales_of(settings: TaskSettings, footage: Footage, calibration: Calibration | None) -> Scales:
@@ -54,6 +64,7 @@ class DropletTask:
             gamma=settings.gamma or (calibration.gamma if calibration else None) or footage.gamma,
             mask=grey(read_picture(settings.mask)) < 16 if settings.mask else None,
         )
+        self._gamma_given = bool(self._known.gamma)
         self._check_size(footage.width, footage.height)
         engine, self._detector = open_models(settings, footage, threads)
         self.backend = (self._detector or engine).backend
@@ -63,15 +74,41 @@ class DropletTask:
         self._tracker = Tracker(footage.width, footage.height, bool(settings.pairs)) if tracked else None
         self._rows = RowMaker(self._tracker, self._scales, calibration, boxes=bool(self._detector))
         self._tallier = Tallier(None if settings.pairs else (footage.width * footage.height) ** 0.5)
-        phases = 2 if settings.pairs else 1 if self._detector and tracked else 0
-        self._finder: SequenceFinder | StillFinder = StillFinder(
-            self.surveyor, self._detector, self._crop, self._known, phases
-        )
+        self._phases = 2 if settings.pairs else 1 if self._detector and tracked else 0
+        self._finder: SequenceFinder | StillFinder = self._still_finder()
+        self._own: range | None = None
+        # Of a chunk's own frames: each way in which they were read, and whether each batch was fouled.
+        self.readings: set[Reading] = set()
+        self.fouled: list[bool] = []
         self._primed = False
         self._frames_to_next_try = math.inf
         self._for_try: dict[int, Frame] = {}
         self._linking: Future[Detections] | None = None
         self.stage_ns: dict[str, int] = {}
+
+    def take_chunk(self, own: range, reading: Reading | None) -> None:
+        """Tally only these frames, and learn from those around them. No batch may span either end.
+
+        Call it before priming, with the `reading` of the chunks before if that is to be followed.
+        """
+        self._own = own
+        if reading:
+            self._known = replace(self._known, bright=reading.bright, gamma=reading.gamma)
+            self._finder = self._still_finder()
+
+    @property
+    def reading(self) -> Reading:
+        sights, running = self._finder.sights, isinstance(self._finder, SequenceFinder)
+        if not (running or self._phases):
+            return Reading(0, self._known.bright, self._known.gamma)
+        return Reading(len(sights) * running, sights[0].bright, sights[0].learner.shadow.gamma)
+
+    @property
+    def certainty(self) -> Certainty:
+        if isinstance(self._finder, SequenceFinder):
+            return self._finder.certainty
+        # Without a detector, a background is still being looked for.
+        return Certainty.FINAL if self._detector else Certainty.LIKELY
 
     def prime(self, batch: Batch) -> None:
         if not len(batch):
@@ -93,6 +130,8 @@ class DropletTask:
             for _ in range(_PAIR_REHEARSALS if self._settings.pairs else 1):
                 rehearsal.add(batch, found.drops.copy(), found.per_area, last=True)
                 self._tracker.restart()
+        if self._own and self._own.start and isinstance(self._finder, SequenceFinder):
+            self._finder.learn_from_next_batch()
         self._primed = True
 
     def push(self, batch: Batch) -> Detections:
@@ -102,6 +141,10 @@ class DropletTask:
             self._gather_for_try(batch)
         self._frames_to_next_try -= len(batch)
         found = self._finder.find(batch) if len(batch) else NOTHING
+        if self._own and self._owns(batch):
+            self.fouled.append(bool(found.seen["fouled"]))
+            if len(found.drops) or isinstance(self._finder, SequenceFinder):
+                self.readings.add(self.reading)
         if not self.surveyor.pool or (len(batch) < _FEWEST_OVERLAPPED and not self._linking):
             return self._link(batch, found)
         # Linking this batch overlaps with finding the next.
@@ -133,7 +176,7 @@ class DropletTask:
                 "background": "running" if running else "each picture's own",
                 "polarity": "bright" if sight.bright else "dark",
                 "gamma": round(sight.learner.shadow.gamma, 2),
-                "gamma_source": "given" if self._known.gamma else "estimated" if running else "assumed",
+                "gamma_source": "given" if self._gamma_given else "estimated" if running else "assumed",
                 "full_shadow_pct_of_background": [
                     round(100 * s.full_level / max(s.background, 1), 1) for s in shadows
                 ],
@@ -148,10 +191,18 @@ class DropletTask:
     def _link(self, batch: Batch, found: Found, last: bool = False) -> Detections:
         start_ns = time.monotonic_ns()
         detections = self._rows.add(batch, found.drops, found.per_area, last)
-        self._tallier.note(found.seen, found.size_classes)
-        self._tallier.add(detections.columns | detections.details, len(detections.numbers))
+        if self._owns(batch):
+            self._tallier.note(found.seen, found.size_classes)
+        own = rows_within(detections, self._own) if self._own else detections
+        self._tallier.add(own.columns | own.details, len(own.numbers))
         self.stage_ns = {**found.stage_ns, "link": time.monotonic_ns() - start_ns}
         return detections
+
+    def _owns(self, batch: Batch) -> bool:
+        return not self._own or (len(batch) > 0 and int(batch.numbers[0]) in self._own)
+
+    def _still_finder(self) -> StillFinder:
+        return StillFinder(self.surveyor, self._detector, self._crop, self._known, self._phases)
 
     def _gather_for_try(self, batch: Batch) -> None:
         self._for_try.update(zip(batch.numbers[:_FRAMES_A_TRY].tolist(), batch.frames, strict=False))

@@ -1,0 +1,195 @@
+"""Has a batch's pieces measured, but for those that an earlier run finished, and joins them in order."""
+
+import shutil
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from edge.errors import EdgeError, InputError
+from edge.offline.gallery import Shelf
+from edge.offline.inputs import Input
+from edge.offline.journal import Journal
+from edge.offline.output import Output
+from edge.offline.packing import unpack_file
+from edge.offline.piece import Piece, is_finished, read_record, stamp
+from edge.offline.plan import cut
+from edge.offline.results import Chunk
+from edge.offline.study import Measured, Study
+from edge.offline.workers import Workers
+from edge.settings import TaskSettings
+
+# Takes the recording's name, its frames done, and its frames in all where that is known.
+Progress = Callable[[str, int, int | None], None]
+Record = dict[str, Any]
+
+_FRAME_COLUMNS = ("frame", "first_frame")
+
+
+@dataclass
+class Job:
+    """One recording of the batch."""
+
+    given: Input
+    place: int
+    # How many before it have the same name, as when a folder and its own pictures are both given.
+    repeat: int
+    pieces: list[Piece] = field(default_factory=list)
+    # By each piece's rank.
+    frames_done: Counter[int] = field(default_factory=Counter)
+
+
+class Batch:
+    def __init__(
+        self,
+        study: Study,
+        settings: TaskSettings,
+        video: bool,
+        journal: Journal,
+        workers: Workers,
+        output: Output,
+        progress: Progress | None,
+    ) -> None:
+        """`settings` are the study's, with paths as the workers need them."""
+        self._study, self._settings, self._video = study, settings, video
+        self._journal, self._workers, self._output = journal, workers, output
+        self._progress, self._reporting = progress, threading.Lock()
+        self._names: Counter[str] = Counter()
+        self._started: set[Path] = set()
+        # Frames that an earlier run measured.
+        self.resumed_frames = 0
+
+    def start(self, given: Input, chunk_frames: int) -> Job:
+        job = Job(given, self._names.total(), self._names[given.name])
+        self._names[given.name] += 1
+        parts = cut(given, self._study, self._video, chunk_frames)
+        job.pieces = [self._start(job, *part) for part in parts] or [self._start(job, given)]
+        return job
+
+    def join(self, job: Job, errors: list[str]) -> Measured:
+        """Writes the recording's rows and files, and adds to `errors` its pictures that were left out."""
+        if job.pieces[0].chunk:
+            with suppress(InputError), self._output.undone_on_bad_input():
+                return self._add_up(job.given, self._stitched(job), errors)
+            # Only a single pass can say what a damaged file holds, or read footage that the chunks differ on.
+            self._call_off(job.pieces)
+            job.frames_done, job.pieces = Counter(), [self._start(job, job.given)]
+        return self._add_up(job.given, self._appended(job), errors)
+
+    def abandon(self, job: Job) -> None:
+        self._call_off(job.pieces)
+        for piece in job.pieces:
+            shutil.rmtree(piece.folder, ignore_errors=True)
+
+    def _start(self, job: Job, given: Input, chunk: Chunk | None = None) -> Piece:
+        settings, recording, whole = self._settings, given.recording, given is job.given
+        options = {name: value.absolute() if isinstance(value, Path) else value for name, value in settings}
+        read = [*given.files(), *(value for value in options.values() if isinstance(value, Path))]
+        stamps = {str(path.absolute()): stamp(path) for path in read}
+        names = [given.name, job.repeat, list(given.picture_names.values())]
+        about = [given.conditions, asdict(recording.footage), recording.errors]
+        span = [whole, given.first_frame, recording.frame_count, chunk]
+        folder = self._journal.folder_for([stamps, options, self._video, names, about, span])
+        rank = (job.place << 32) + given.first_frame
+        piece = Piece(self._study.RESULTS, given, settings, self._video, whole, chunk, rank, stamps, folder)
+        if record := folder.is_dir() and read_record(folder):
+            self.resumed_frames += record["summary"].get("frames", 0)
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            self._started.add(folder)
+            self._workers.start(piece, partial(self._on_frames, job))
+        return piece
+
+    def _call_off(self, pieces: list[Piece]) -> None:
+        for piece in pieces:
+            self._workers.cancel(piece)
+            if not is_finished(piece.folder):
+                shutil.rmtree(piece.folder, ignore_errors=True)
+
+    def _record(self, job: Job, piece: Piece) -> Record:
+        if piece.folder in self._started:
+            self._workers.wait_for(piece)
+        if not (record := read_record(piece.folder)):
+            raise EdgeError(f"{piece.folder}: a finished part of {piece.given.name} cannot be read back")
+        self._on_frames(job, piece, record["summary"].get("frames", 0))
+        return record
+
+    def _on_frames(self, job: Job, piece: Piece, frames: int) -> None:
+        if self._progress:
+            with self._reporting:
+                job.frames_done[piece.rank] = frames
+                self._progress(job.given.name, job.frames_done.total(), job.given.recording.frame_count)
+
+    def _appended(self, job: Job) -> Iterator[Record]:
+        frames, tables = 0, self._study.RESULTS.TABLES
+        for piece in job.pieces:
+            record = self._record(job, piece)
+            for name in record["files"]:
+                if name not in tables:
+                    self._output.stage_copy(name, piece.folder / name)
+                elif piece.whole:
+                    self._output.table(name).append(piece.folder / name)
+                else:
+                    for columns in unpack_file(piece.folder / name):
+                        # Unreadable stills take no number.
+                        for column in columns.keys() & _FRAME_COLUMNS:
+                            columns[column] += frames - piece.given.first_frame
+                        self._output.table(name).write(columns)
+            frames += record["summary"].get("frames", 0)
+            yield record
+
+    def _stitched(self, job: Job) -> Iterator[Record]:
+        make_stitcher = type(self._study).STITCHER
+        assert make_stitcher
+        stitcher, pieces, taught = make_stitcher(job.given, self._output), job.pieces, False
+        for index in range(len(pieces)):
+            record = self._record(job, pieces[index])
+            if not (taught or stitcher.fits(record["kept"])):
+                # Where one chunk could not learn enough by itself, the later ones seldom can.
+                later, taught = pieces[index:], True
+                self._call_off(later)
+                pieces[index:] = [
+                    self._start(job, each.given, Chunk(each.chunk.own, stitcher.lesson))
+                    for each in later
+                    if each.chunk
+                ]
+                record = self._record(job, pieces[index])
+            stitcher.add(record["kept"], pieces[index].folder)
+            yield record
+        stitcher.finish()
+
+    def _add_up(self, given: Input, records: Iterator[Record], errors: list[str]) -> Measured:
+        summary: Record = {}
+        kept: Record = {}
+        shelves: list[Shelf] = []
+        for record in records:
+            errors += record["errors"]
+            if not (new := record["summary"]):
+                continue
+            added = ("frames", "warnings", *self._study.RESULTS.ADDED)
+            summary = new | {key: _added(summary[key], new[key]) for key in added if key in summary}
+            kept = _added(kept, record["kept"])
+            fresh = list(map(Shelf.from_plain, record["shelves"]))
+            for shelf, other in zip(shelves, fresh, strict=False):
+                shelf.absorb(other)
+            shelves = shelves or fresh
+        if not summary:
+            raise InputError(f"{given.recording.path}: it holds no frames that can be read")
+        summary["warnings"] = list(dict.fromkeys(summary["warnings"]))
+        if self._progress:
+            with self._reporting:
+                self._progress(given.name, summary["frames"], summary["frames"])
+        return Measured(given.recording.path, given.recording.footage, summary, kept, shelves)
+
+
+def _added(first: Any, second: Any) -> Any:
+    if isinstance(first, dict):
+        return first | {
+            key: _added(first[key], value) if key in first else value for key, value in second.items()
+        }
+    return first + second

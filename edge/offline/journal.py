@@ -1,0 +1,76 @@
+"""The finished pieces of a batch, kept in the results folder until the whole batch is complete."""
+
+import fcntl
+import hashlib
+import json
+import shutil
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from edge.errors import InputError
+from edge.offline.output import writing_in
+from edge.offline.piece import PIECE_VERSION, is_finished, stamp
+
+FOLDER = ".resume"
+_SHIPPED_MODELS = Path(__file__).parents[1] / "models"
+
+
+class Journal:
+    """A piece's folder is named after all that its result depends on, so nothing stale is ever found."""
+
+    def __init__(self, out: Path) -> None:
+        self.folder = out / FOLDER
+        with writing_in(out):
+            self.folder.mkdir(exist_ok=True)
+            self._plan_file = (self.folder / "batch.json").open("a+", encoding="utf-8")
+        try:
+            fcntl.flock(self._plan_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._plan_file.close()
+            raise InputError(f"--out {out}: another edge analyze is writing there") from None
+        except OSError:
+            pass  # Some network file systems have no locks.
+        models = {path.name: stamp(path) for path in sorted(_SHIPPED_MODELS.glob("*.onnx"))}
+        self._program = [PIECE_VERSION, version("edge"), models]
+        self._resuming = self._keep_only_finished()
+
+    def folder_for(self, description: Any) -> Path:
+        text = json.dumps([self._program, description], default=str)
+        return self.folder / hashlib.sha256(text.encode()).hexdigest()[:32]
+
+    def pin_chunk_frames(self, frames: int) -> int:
+        """A batch goes on with the chunks that it began with, though it may now have other cores."""
+        self._plan_file.seek(0)
+        with suppress(ValueError, LookupError, TypeError):
+            plan = json.load(self._plan_file)
+            if self._resuming and plan["v"] == PIECE_VERSION:
+                return int(plan["chunk_frames"])
+        self._plan_file.truncate(0)
+        json.dump({"v": PIECE_VERSION, "chunk_frames": frames}, self._plan_file)
+        self._plan_file.flush()
+        return frames
+
+    def forget(self) -> None:
+        for folder in self._folders():
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def close(self) -> None:
+        with self._plan_file:
+            if not self._keep_only_finished():
+                shutil.rmtree(self.folder, ignore_errors=True)
+        # NFS keeps a trace of a file that is removed while it is open.
+        with suppress(OSError):
+            self.folder.rmdir()
+
+    def _folders(self) -> list[Path]:
+        return [path for path in self.folder.glob("*") if path.is_dir()]
+
+    def _keep_only_finished(self) -> bool:
+        """Returns whether any piece is left."""
+        finished = {folder: is_finished(folder) for folder in self._folders()}
+        for folder in finished:
+            if not finished[folder]:
+                shutil.rmtree(folder, ignore_errors=True)
+        return any(finished.values())

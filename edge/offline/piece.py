@@ -1,0 +1,132 @@
+"""One share of a batch's work, and what it leaves in its folder. Any process may measure it."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edge.errors import EdgeError, InputError
+from edge.frames import Detections, Frame
+from edge.offline.inputs import Input
+from edge.offline.output import Output
+from edge.offline.packing import pack, unpack_file
+from edge.offline.results import Chunk, Results
+from edge.offline.runner import run_recording
+from edge.offline.table import Spool, Table
+from edge.settings import TaskSettings
+from edge.tasks.factory import create_task
+
+PIECE_VERSION = 1
+# It takes its place last, and so marks a piece as finished.
+_RECORD = "piece.msgpack"
+
+# A file's size, and when its content and its entry last changed, in ns. None if it is missing.
+Stamp = tuple[int, int, int] | None
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A whole recording, a share of some stills, or a chunk of a sequence."""
+
+    results: type[Results]
+    given: Input
+    settings: TaskSettings
+    video: bool
+    whole: bool
+    chunk: Chunk | None
+    # The lowest is needed first.
+    rank: int
+    # Every file that it reads, by absolute path.
+    stamps: dict[str, Stamp]
+    # Removing this folder calls the piece off, wherever it is running.
+    folder: Path
+
+
+def stamp(path: Path) -> Stamp:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def read_record(folder: Path) -> dict[str, Any] | None:
+    """None unless the piece is finished and its files are whole, which after a power cut they may not be."""
+    with suppress(OSError, ValueError, LookupError, TypeError, StopIteration):
+        record: dict[str, Any] = next(unpack_file(folder / _RECORD))
+        sizes = record["files"].items()
+        if record["v"] == PIECE_VERSION and all((folder / name).stat().st_size == n for name, n in sizes):
+            return record
+    return None
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / _RECORD).exists()
+
+
+def measure_piece(piece: Piece, threads: int, on_frames: Callable[[int], None]) -> None:
+    """`on_frames` is told, from another thread, how many frames are done."""
+    _check_wanted(piece.folder)
+    recording = piece.given.recording
+    with Output(piece.folder, ()) as output, closing(recording):
+        for name in piece.results.TABLES:
+            output.open_table(name, Table if piece.whole else Spool)
+        results = piece.results(piece.given, piece.settings, output)
+        results.chunk = piece.chunk
+        try:
+            _measure(results, piece.video, threads, on_frames)
+        except InputError:
+            # A share of nothing but unreadable stills spoils none of the others.
+            if piece.whole or recording.frame_count != 0:
+                raise
+        if piece.settings.pairs and recording.errors:
+            raise InputError(f"{recording.errors[0]}, so the others in {recording.path} cannot be paired")
+        output.close_tables()
+        record = {
+            "v": PIECE_VERSION,
+            "files": {name: (output.staging / name).stat().st_size for name in output.names},
+            "summary": results.summary,
+            "kept": results.kept,
+            "shelves": [shelf.to_plain() for shelf in results.shelves],
+            "errors": [*map(str, recording.errors), *results.errors],
+        }
+        output.stage(_RECORD).write_bytes(pack(record))
+        output.commit()
+
+
+def _measure(results: Results, video: bool, threads: int, on_frames: Callable[[int], None]) -> None:
+    given, chunk = results.given, results.chunk
+    with ExitStack() as stack:
+        task = stack.enter_context(closing(create_task(results.settings, given.recording.footage, threads)))
+        results.begin(task)
+        sinks = [results.add]
+        if video:
+            from edge.offline.annotate import Annotator
+
+            sinks.append(stack.enter_context(closing(Annotator(results))).add)
+
+        def consume(detections: Detections, frames: dict[int, Frame]) -> None:
+            _check_wanted(results.output.staging)
+            for sink in sinks:
+                sink(detections, frames)
+            if frames:
+                reached = int(detections.numbers[-1]) + 1
+                on_frames(chunk.frames_before(reached) if chunk else reached - given.first_frame)
+
+        breaks = (chunk.own.start, chunk.own.stop) if chunk else ()
+        frames = run_recording(
+            given.recording,
+            task,
+            results.BATCH_FRAMES,
+            consume,
+            results.PRIME_FRAMES,
+            given.first_frame,
+            breaks,
+        )
+        results.finish(task, chunk.frames_before(given.first_frame + frames) if chunk else frames)
+
+
+def _check_wanted(folder: Path) -> None:
+    if not folder.is_dir():
+        raise EdgeError(f"{folder}: it was removed while the batch was running")

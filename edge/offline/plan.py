@@ -1,0 +1,52 @@
+"""How a batch's recordings are cut into pieces."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from edge.errors import InputError
+from edge.offline.inputs import Input
+from edge.offline.results import Chunk
+from edge.offline.study import Study
+from edge.sources.mapped import MappedRecording
+
+# A chunk starts this early, to learn the rig and pick up the drops in flight, and ends late, for the tracker.
+LEAD_FRAMES, TAIL_FRAMES = 128, 8
+FEWEST_CHUNK_FRAMES = 2 * LEAD_FRAMES
+# An interruption loses at most about this much of a recording.
+_MOST_CHUNK_FRAMES = 65536
+# Any shorter, and starting a chunk would cost over a tenth of it. Decoding makes each frame dearer.
+_SHORTEST_RAW, _SHORTEST_DECODED = 4096, 2048
+# One process keeps this many cores busy by its threads.
+_THREADED_CORES = 2
+
+
+def usual_chunk_frames(inputs: list[Input], cores: int, one_machine: bool) -> int:
+    """Two chunks a core, so that all finish at about the same time."""
+    if one_machine and cores <= _THREADED_CORES:
+        return _MOST_CHUNK_FRAMES
+    frames = sum(given.recording.about_frames() for given in inputs)
+    raw = all(isinstance(given.recording, MappedRecording) for given in inputs)
+    return min(max(frames // (2 * cores), _SHORTEST_RAW if raw else _SHORTEST_DECODED), _MOST_CHUNK_FRAMES)
+
+
+def cut(given: Input, study: Study, video: bool, chunk_frames: int) -> Iterator[tuple[Input, Chunk | None]]:
+    """Nothing, where the recording is to be measured whole."""
+    recording = given.recording
+    if recording.footage.stills and not study.settings.pairs:
+        share, count = study.RESULTS.STILLS_A_PIECE, recording.about_frames()
+        if share and count > share:
+            for start in range(0, count, share):
+                yield given.excerpt(start, min(start + share, count)), None
+        return
+    if not study.STITCHER or video or recording.about_frames() < 2 * chunk_frames:
+        return
+    try:
+        count = recording.index() or 0
+    except InputError:
+        return
+    chunks = count // chunk_frames
+    # Even starts keep double frames, and frames that are lit by turns, in step.
+    starts = [index * count // chunks // 2 * 2 for index in range(chunks)]
+    for start, stop in pairwise([*starts, count] if chunks > 1 else []):
+        excerpt = given.excerpt(max(start - LEAD_FRAMES, 0), min(stop + TAIL_FRAMES, count))
+        yield excerpt, Chunk(range(start, stop))
