@@ -14,7 +14,9 @@ from edge.engines.tensorrt.precision import stored_precision, to_fp16, to_int8
 from .. import onnx_models
 
 tensorrt_rtx = pytest.importorskip("tensorrt_rtx", reason="tensorrt-rtx is missing; .ci/tensorrt installs it")
-SHIPPED = sorted(Path(edge.__file__).with_name("models").glob("*.onnx"))
+MODELS = Path(edge.__file__).with_name("models")
+# A tree ensemble runs on ONNX Runtime's CPU provider even on a Jetson.
+SHIPPED = sorted({*MODELS.glob("*.onnx")} - {MODELS / "overlaps.onnx"})
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])

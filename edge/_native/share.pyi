@@ -1,0 +1,3 @@
+from edge.frames import Array
+
+def share_pixels(height: int, width: int, runs: Array, starts: Array, stains: Array) -> Array: ...
