@@ -28,6 +28,7 @@ SUITES = (
     "calibration",
     "alarms",
     "detector",
+    "labels",
     "plants",
     "targets",
     "archive",

@@ -25,7 +25,7 @@ def read_dataset(path: Path, merge_classes: str | None = None) -> Dataset:
     tree = Tree(_root_of(place))
     label_format, (names, marked) = _read_labels(place, tree)
     if not any(each.marks for each in marked):
-        cause = "; ".join(tree.warnings()) or "edge reads YOLO, COCO and Pascal VOC folders"
+        cause = "; ".join([*tree.warnings(), "edge reads YOLO, COCO and Pascal VOC"])
         raise InputError(f"{path}: it holds no pictures with labelled boxes; {cause}")
     class_ids = {name: class_id for class_id, name in enumerate(dict.fromkeys(names))}
     splits = {

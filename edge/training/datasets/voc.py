@@ -26,7 +26,7 @@ def read_voc(tree: Tree, files: Sequence[Path]) -> Labels:
     for path in files:
         annotation = _parse(path)
         split = listed.get(_key(path)) or tree.split_of(path)
-        # The name inside is stale once files are renamed, so the file's own comes first.
+        # The name inside is stale once files are renamed, so only its suffix is used.
         inside = annotation.findtext("filename", "")
         own = path.with_suffix(Path("", *parts_of(inside)).suffix or ".jpg").relative_to(tree.root)
         picture = tree.picture(str(own), path, split, any_suffix=True)

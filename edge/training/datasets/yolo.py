@@ -68,21 +68,24 @@ def _groups(tree: Tree, config: dict[str, Any]) -> list[Group]:
             elif entry not in ("null", "~"):
                 tree.note("splits are named that are not there", f"{key}: {entry}")
     found = {split for split, pictures in groups if pictures}
+    lost = set(map(split_named, named)) - found
     taken = {picture for _, pictures in groups for picture in pictures}
     by_folder = defaultdict(list)
     for picture in tree.pictures:
         split = tree.split_of(picture)
-        if not found or (split and split not in found and picture not in taken):
+        if not found or (split in lost and picture not in taken):
             by_folder[split, picture.parent].append(picture)
     return groups + [(split, pictures) for (split, _), pictures in by_folder.items()]
 
 
 def _locate(entry: str, root: Path, base: str) -> Path | None:
-    """Exports are moved after they are made, so a place beside data.yaml beats the one that it names."""
+    """Exports are moved after they are made, so it is looked for beside data.yaml too."""
     parts = parts_of(entry)
-    below = [part for part in parts if part != ".."]
-    places = [root.joinpath(*below), root / base.replace("\\", "/") / entry.replace("\\", "/")]
-    places += [root.joinpath(*parts[start:]) for start in range(len(parts) - 1)]
+    beside = root.joinpath(*(part for part in parts if part != ".."))
+    as_written = root / base.replace("\\", "/") / entry.replace("\\", "/")
+    if base and beside.exists() and as_written.exists() and not beside.samefile(as_written):
+        raise InputError(f"{root}: {entry} is both here and under `path: {base}`; correct or remove `path`")
+    places = [beside, as_written, *(root.joinpath(*parts[start:]) for start in range(len(parts) - 1))]
     if entry.lower().endswith(".txt"):
         places.append(root / parts[-1])
     return next((Path(normpath(place)) for place in places if place.exists()), None)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from edge.errors import InputError
 from edge.offline.analysis import batch_error
-from edge.offline.output import Output
+from edge.offline.output import Output, writing_in
 from edge.sources.base import FileRecording
 from edge.sources.files import list_folder, open_recordings
 from edge.training.any_model import Model
@@ -45,7 +45,7 @@ def label(
         raise InputError(f"--format {label_format}: it must be one of {', '.join(LAYOUTS)}")
     _check_empty(out)
     recordings, errors = open_recordings(inputs, model.settings.fps)
-    with Output(out, inputs) as output:
+    with writing_in(out), Output(out, inputs) as output:
         folder = LabelledFolder(output, None if model.gives_masks else label_format or "yolo")
         propose = _PROPOSERS[model.settings.task]
         for recording in recordings:

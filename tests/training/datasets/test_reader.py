@@ -193,6 +193,7 @@ def test_yolo_lines(tmp_path, line):
             "class 0 is 'weed' here, but 'crop'",
         ),
         ({"a.txt": LINE, "data.yaml": "train: .\nnames: a: b"}, "data.yaml, line 2: it is not YAML"),
+        ({"b/a.jpg": JPEG, "data.yaml": "path: b\ntrain: ."}, "both here and under `path: b`"),
         ({"a.txt": LINE, "data.yaml": "names: weed"}, "`names` must be a list"),
         ({"a.txt": LINE, "a.jpg": "text"}, "a.jpg: it is truncated, damaged or not a picture"),
         ({"c.json": coco("a.jpg")[:-9]}, "c.json: cannot be read as COCO labels.* line 1"),
