@@ -28,7 +28,7 @@ from edge.training.segmenter.train import train
 from edge.training.wetting_scenes import SIDE_PX, leafy_crops, simulate
 
 SHAPE = Shape(CHANNELS, (16, 32, 48, 64), stride=2, edges=True)
-STEPS, FINE_TUNING_STEPS = 14000, 1000
+STEPS, FINE_TUNING_STEPS = 13000, 1000
 # The mask's own loss is not class-balanced, since that would widen it and overstate the area.
 _OBJECTIVE = Objective(dice=0.5, balance=0)
 _BATCH = 12

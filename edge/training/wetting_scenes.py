@@ -31,7 +31,8 @@ def leafy_crops(folder: Path) -> list[Array]:
         picture = read_bgr(path)
         side = max(min(picture.shape[:2]) // 6, 2)
         greenness = cv2.blur(cv2.transform(picture.astype(np.float32), np.array([[-1, 2, -1]])), (side, side))
-        crop = cv2.getRectSubPix(picture, (side, side), cv2.minMaxLoc(greenness)[3])
+        left, top = cv2.minMaxLoc(greenness[side // 2 : -(side // 2), side // 2 : -(side // 2)])[3]
+        crop = picture[top : top + side, left : left + side]
         crops.append(cv2.resize(crop, _SHAPE, interpolation=cv2.INTER_AREA))
     return crops
 
@@ -69,7 +70,7 @@ def simulate(rng: np.random.Generator, photographs: Sequence[Array]) -> list[Exa
         gain = np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.02, 3) * (not camera.is_grey)).astype(np.float32)
         frame = camera.take(picture * gain)
         reference = None
-        if (kind := rng.random()) > 0.3 or is_front:
+        if (kind := rng.random()) > 0.3 or is_front or cover.mean() > 0.7:
             hidden = _hidden(rng, puddle) if kind > 0.75 and not is_front else None
             reference = _misplaced(
                 rng, with_gain(as_reference(dry, hidden), gain * np.exp(rng.normal(0, 0.012)))

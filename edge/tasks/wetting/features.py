@@ -5,8 +5,9 @@ import numpy as np
 
 from edge.frames import Array
 
-# The frame's colours, their log ratios to the dry reference, and whether that reference is a real picture.
-CHANNELS = 7
+# The frame's colours; their log ratios to the dry reference; green's again, smoothed and magnified so that
+# a faint change shows through grain; and whether the reference is a real picture.
+CHANNELS = 8
 # The offset keeps the noise of a dark background from filling the range. 192 levels are a ratio of e.
 _LOG_LEVELS = (192 * np.log(np.arange(256) + 6)).round().astype(np.int16)
 _FILL_SIDE_PX = 24
@@ -23,7 +24,8 @@ def features(picture: Array, reference: Array | None) -> Array:
     dry = cv2.cvtColor(reference, cv2.COLOR_BGRA2BGR)
     change = cv2.LUT(picture, _LOG_LEVELS) - cv2.LUT(dry, _LOG_LEVELS)
     ratios = np.clip(change + 128, 0, 255).astype(np.uint8)
-    return cv2.merge([*cv2.split(picture), *cv2.split(ratios), reference[..., 3] // 4 + 96])
+    faint = np.clip(3 * cv2.blur(change[..., 1], (7, 7)) + 128, 0, 255).astype(np.uint8)
+    return cv2.merge([*cv2.split(picture), *cv2.split(ratios), faint, reference[..., 3] // 4 + 96])
 
 
 def as_reference(picture: Array, hidden: Array | None = None) -> Array:
