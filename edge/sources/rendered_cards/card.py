@@ -12,8 +12,23 @@ from edge.sources.rendered_cards.stains import spray
 KINDS = ("yellow", "grey", "dye")
 
 # In BGR. A card takes a blend of two rows of a table.
-_YELLOW_PAPERS = [(112, 218, 250), (40, 225, 245), (20, 190, 225), (140, 235, 245), (70, 205, 205)]
-_WET_INDICATOR = [(135, 65, 92), (150, 60, 30), (90, 35, 30), (175, 95, 70), (70, 50, 60), (45, 55, 95)]
+_YELLOW_PAPERS = [
+    (112, 218, 250),
+    (40, 225, 245),
+    (20, 190, 225),
+    (140, 235, 245),
+    (70, 210, 200),
+    (0, 215, 255),
+]
+_WET_INDICATOR = [
+    (135, 65, 92),
+    (150, 60, 30),
+    (90, 35, 30),
+    (210, 115, 110),
+    (135, 125, 110),
+    (50, 45, 20),
+    (45, 55, 95),
+]
 _HAZES = [(125, 150, 130), (110, 150, 90), (130, 125, 130)]
 # These are not blended: blue, rhodamine, red, violet, green and black.
 _DYES = [(200, 110, 30), (170, 70, 225), (60, 50, 200), (150, 50, 110), (90, 135, 30), (55, 50, 50)]
@@ -58,15 +73,20 @@ def _painted(rng: np.random.Generator, share: Array, kind: str, zoom: float) -> 
     paper, ink = _colours(rng, kind)
     sheet = cv2.merge([np.full(shape, value, np.float32) for value in paper])
     # Small stains and rims are thinner, so paler; the middle of a large one dries darker or lighter.
-    depth = (2 * blur(share, rng.uniform(2, 5) * zoom) - 1).clip(0, 1)
+    around = blur(share, rng.uniform(2, 4) * max(zoom, 0.7))
+    depth = 2 * around - 1
+    thinness = rng.uniform(0, 0.45) * (1 - around / 0.35).clip(0, 1)
     core = (ink * rng.uniform(0.75, 1.3) * np.exp(rng.normal(0, 0.08, 3))).clip(0, 235)
-    stained = mix(sheet, ink, 1 - rng.uniform(0, 0.15) * (1 + clouds(rng, shape, 25 * zoom)))
+    rim = ink * (rng.uniform(0.6, 1), rng.uniform(1, 1.15), 1) if kind == "yellow" else ink
+    stained = mix(sheet, rim, 1 - thinness - rng.uniform(0, 0.12) * (1 + clouds(rng, shape, 25 * zoom)))
     stained = mix(stained, core, depth)
-    damp = ink if kind == "dye" else _blend(rng, _HAZES) * paper.max() / 255
+    haze = np.zeros(shape, np.float32)
     if rng.random() < 0.35:
-        sheet = mix(sheet, damp, _haze(rng, shape, zoom) * (0.3 if kind == "dye" else 1))
+        haze += _haze(rng, shape, zoom)
     if rng.random() < 0.4:
-        sheet = mix(sheet, damp, rng.uniform(0, 0.4) * blur(share, rng.uniform(2, 6) * zoom))
+        # Drops dampen the paper around them, most where they crowd.
+        haze += rng.uniform(0, 1.3) ** 2 * blur(share, rng.uniform(2, 8) * zoom)
+    sheet = mix(sheet, _dampest(rng, kind, paper, ink), haze)
     fibres = clouds(rng, shape, max(rng.uniform(1.5, 4) * zoom, 1.5), rng.uniform(1, 4))
     texture = 1 + rng.uniform(0.003, 0.025) * fibres + rng.uniform(0, 0.02) * clouds(rng, shape, 40 * zoom)
     surface = (mix(sheet, stained, share) * cv2.merge([texture] * 3)).clip(0, 255)
@@ -84,15 +104,24 @@ def _colours(rng: np.random.Generator, kind: str) -> tuple[Array, Array]:
         paper = rng.uniform(222, 250) + rng.uniform(-6, 6, 3)
         ink = rng.choice(_DYES) * np.exp(rng.normal(0, 0.1, 3))
         return paper, (ink + rng.uniform(0, 0.25) * (paper - ink)).clip(0, 245)
-    return _blend(rng, _YELLOW_PAPERS), _blend(rng, _WET_INDICATOR) * rng.uniform(0.7, 1.15)
+    return _blend(rng, _YELLOW_PAPERS), _blend(rng, _WET_INDICATOR) * rng.uniform(0.75, 1.1)
 
 
 def _blend(rng: np.random.Generator, colours: list[tuple[int, int, int]]) -> Array:
     return rng.dirichlet([1, 1]) @ rng.choice(colours, 2) * np.exp(rng.normal(0, 0.02, 3))
 
 
+def _dampest(rng: np.random.Generator, kind: str, paper: Array, ink: Array) -> Array:
+    """Haze stops well short of a stain's darkness."""
+    damp = _blend(rng, _HAZES) if kind == "yellow" else ink
+    reach = (
+        {"yellow": 0.55, "grey": 0.35, "dye": 0.2}[kind] * (paper - ink)[1:].sum() / (paper - damp)[1:].sum()
+    )
+    return paper + min(reach, 1) * (damp - paper)
+
+
 def _haze(rng: np.random.Generator, shape: tuple[int, ...], zoom: float) -> Array:
     """Broad, grainy patches without an outline."""
     patches = (rng.uniform(0, 0.7) + 0.4 * clouds(rng, shape, rng.uniform(40, 300) * zoom)).clip(0, 1)
     grain = 1 + rng.uniform(0.05, 0.35) * clouds(rng, shape, max(rng.uniform(1.5, 4) * zoom, 1.5))
-    return rng.uniform(0.15, 0.7) * patches * grain
+    return rng.uniform(0.25, 1) * patches * grain

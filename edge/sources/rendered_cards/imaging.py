@@ -14,7 +14,12 @@ _BAYER = (np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]
 def clouds(rng: np.random.Generator, shape: tuple[int, ...], cell_px: float, stretch: float = 1) -> Array:
     """Smooth noise with a spread of about 1, whose features are about `cell_px` across."""
     height, width = shape[:2]
-    cells = rng.standard_normal((int(height / cell_px) + 2, int(width / cell_px / stretch) + 2), np.float32)
+    rows, columns = height / cell_px, width / cell_px / stretch
+    cells = rng.standard_normal((int(rows) + 2, int(columns) + 2), np.float32)
+    if min(rows, columns) < 4:
+        # A small picture sees only part of a cell.
+        cells = cv2.resize(cells, None, fx=16, fy=16, interpolation=cv2.INTER_CUBIC)
+        cells = cells[8 : 10 + int(16 * rows), 8 : 10 + int(16 * columns)]
     return cv2.resize(cells, (width, height), interpolation=cv2.INTER_CUBIC)
 
 
@@ -38,7 +43,7 @@ def scanned(rng: np.random.Generator, picture: Array, grey: bool) -> Array:
     picture = _sensed(rng, blur(picture, rng.uniform(0.35, 1.1)), rng.uniform(0.3, 3))
     if grey:
         picture = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
-    saved_as = rng.choice(["lossless", "jpeg", "palette"], p=[0.6, 0.3, 0.1])
+    saved_as = rng.choice(["lossless", "jpeg", "palette"], p=[0.55, 0.3, 0.15])
     stored = _rounded(_dithered(rng, picture) if saved_as == "palette" else picture)
     stored = _compressed(stored, int(rng.integers(60, 96))) if saved_as == "jpeg" else stored
     return cv2.cvtColor(stored, cv2.COLOR_GRAY2BGR) if grey else stored
@@ -59,22 +64,28 @@ def _lit(rng: np.random.Generator, picture: Array) -> Array:
     saturation = rng.uniform(0.7, 1.25)
     colours = saturation * np.eye(3) + (1 - saturation) * np.array([[0.114, 0.587, 0.299]])
     warmth, green = rng.normal(0, 0.08), rng.normal(0, 0.03)
-    gains = np.exp([-warmth, green, warmth]) * rng.uniform(0.5, 1.1)
+    gains = np.exp([-warmth, green, warmth]) * rng.uniform(0.6, 1.15)
     picture = cv2.transform(picture, (gains[:, None] * colours).astype(np.float32))
     picture = mix(picture, picture * 0.65, 0.3 + rng.uniform(0, 0.25) * clouds(rng, picture.shape, 500))
-    for _ in range(rng.choice(3, p=[0.25, 0.55, 0.2])):
+    for deepest in (0.38, 0.65)[: rng.choice(3, p=[0.25, 0.55, 0.2])]:
         # Shade is lit by the sky or through leaves.
-        shade = rng.uniform(0.4, 0.85) * np.array([rng.uniform(0.9, 1.25), rng.uniform(0.98, 1.1), 1])
+        shade = rng.uniform(deepest, 0.85) * np.array([rng.uniform(0.9, 1.25), rng.uniform(0.98, 1.1), 1])
         picture = mix(picture, tinted(picture, shade), _shadow(rng, picture.shape))
     if rng.random() < 0.25:
         glare = rng.uniform(0.1, 0.35) * (clouds(rng, picture.shape, rng.uniform(60, 400)) - 0.3).clip(0, 1)
-        picture = mix(picture, np.full(3, 255), glare)
+        sparkle = 1 + rng.uniform(0, 0.4) * clouds(rng, picture.shape, 3)
+        picture = mix(picture, np.full(3, 255), glare * sparkle)
+    if rng.random() < 0.1:
+        # A fleck of sun burns the paper out, even to white.
+        sunlit = tinted(picture, rng.uniform(1.2, 1.7) * np.array([rng.uniform(1, 1.3), 1, 1]))
+        sunlit += rng.uniform(0, 2) * (sunlit[..., 1:2] - 255).clip(0)
+        picture = mix(picture, sunlit.clip(0, 255), _shadow(rng, picture.shape))
     return picture.clip(0, 255)
 
 
 def _shadow(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
     """Of leaves or of stems, with an edge from 2 to 60 px wide."""
-    cell_px, edge_px = rng.uniform(90, 500), np.exp(rng.uniform(np.log(2), np.log(60)))
+    cell_px, edge_px = rng.uniform(100, 500), np.exp(rng.uniform(np.log(2), np.log(60)))
     depth_px = (clouds(rng, shape, cell_px) + rng.normal(0, 0.4)) * cell_px / 1.5
     if rng.random() < 0.25:
         depth_px, edge_px = rng.uniform(15, 60) - np.abs(depth_px), max(edge_px, 8)
@@ -94,8 +105,14 @@ def _sensed(rng: np.random.Generator, picture: Array, noise: float) -> Array:
 
 def _dithered(rng: np.random.Generator, picture: Array) -> Array:
     height, width = picture.shape[:2]
-    step = rng.choice([17, 32, 51])
-    if rng.random() < 0.5:
+    step = np.float32(rng.choice([17, 32, 51]))
+    if picture.ndim == 3 and rng.random() < 0.5:
+        # Three bits each of red and green, and two of blue.
+        step = np.array([64, 32, 32], np.float32)
+    pattern = rng.choice(["none", "random", "ordered"])
+    if pattern == "none":
+        offsets = np.full(picture.shape, 0.5, np.float32)
+    elif pattern == "random":
         offsets = rng.random(picture.shape, np.float32)
     else:
         offsets = np.tile(_BAYER, (height // 4 + 1, width // 4 + 1))[:height, :width]

@@ -22,7 +22,7 @@ def spray(
     height, width = shape
     # Heavy deposits come of coarse sprays, and their drops run together.
     median_px = max(math.exp(rng.uniform(math.log(200), math.log(1300))) * (1 + coverage) / um_per_px, 3)
-    sigma = rng.uniform(0.3, 0.85)
+    sigma, satellites = rng.uniform(0.3, 0.85), rng.uniform(-0.4, 0.6)
     streaks = rng.choice([0, 0.02, 0.15, 0.7], p=[0.45, 0.3, 0.15, 0.1])
     wind_rad, roughness = rng.uniform(0, 2 * np.pi), rng.uniform(0.005, 0.05)
     canvas = np.zeros((height * _SUBPIXELS, width * _SUBPIXELS), np.uint8)
@@ -33,7 +33,8 @@ def spray(
         wanted_px = height * width * math.log(max(bare, 1e-4) / max(1 - coverage, 1e-4))
         if wanted_px <= 0:
             break
-        sizes = rng.lognormal(math.log(median_px), sigma, int(2 * wanted_px / median_px**2) + 8)
+        sizes = rng.lognormal(math.log(median_px), sigma, int(3 * wanted_px / median_px**2) + 8)
+        sizes[rng.random(len(sizes)) < satellites] *= 0.35
         sizes = sizes[
             (sizes >= max(_SMALLEST_UM / um_per_px, _SMALLEST_PX)) & (sizes <= _LARGEST_UM / um_per_px)
         ]

@@ -27,7 +27,7 @@ def rendered_example(seed: int, number: int) -> Example:
     """A piece of a card, scanned and in the field."""
     seed = _FIRST_SEED * (seed + 1) + number
     rng = np.random.default_rng(seed)
-    kind = str(rng.choice(KINDS, p=[0.6, 0.18, 0.22]))
+    kind = str(rng.choice(KINDS, p=[0.55, 0.2, 0.25]))
     coverage = rng.choice(
         [
             0,
@@ -39,8 +39,10 @@ def rendered_example(seed: int, number: int) -> Example:
         p=[0.07, 0.23, 0.35, 0.27, 0.08],
     )
     # With no paper in sight, only colour tells a full card from a blank one.
-    coverage = min(coverage, 0.97) if kind == "grey" else coverage
-    dpi = 600 * 2 ** np.clip(rng.normal(-0.2, 0.7), -2, 1.6)
+    coverage = min(coverage, 0.88) if kind == "grey" else coverage
+    # On white paper a shadow looks most like a stain, so it is shown more often by itself.
+    coverage = 0 if kind != "yellow" and rng.random() < 0.15 else coverage
+    dpi = 600 * 2 ** np.clip(rng.normal(-0.35, 0.8), -2.2, 1.6)
     card = render_card(seed, coverage, dpi, (_SIDE_PX * 25.4 / dpi,) * 2, kind)
     field = field_view(card, seed)
     # The rest of the card may be better lit than this piece.

@@ -21,9 +21,9 @@ from edge.training.segmenter.network import Shape, UNet
 from edge.training.segmenter.stored import load_unet, save_unet
 from edge.training.segmenter.train import score_examples, train
 
-SHIPPED_STEPS, ADAPTING_STEPS = 9000, 600
+SHIPPED_STEPS, ADAPTING_STEPS = 11_000, 600
 _CROPS, _CROP_PX = 8, 128
-_MOST_RENDERED = 10_000
+_MOST_RENDERED = 11_000
 _ONE_HELD_OUT_IN = 5
 
 
