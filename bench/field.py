@@ -12,7 +12,7 @@ from edge.calibration.model import update_calibration
 from edge.frames import Array, Frame
 
 WIDTH_PX, HEIGHT_PX = 640, 480
-# The tiles have no scale. This one makes a strawberry plant about 25 cm across.
+# The tiles have no scale. This one makes a young strawberry plant about 15 cm across.
 M_PER_PX = 1.5 / 640
 
 

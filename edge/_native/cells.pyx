@@ -13,6 +13,7 @@ cdef enum:
     MAX_REACH = 12
     SPAN = 25
     NO_DETAIL = 128
+    STRONGEST = 32
 
 CELL_PX, MAX_REACH_PX = CELL, MAX_REACH
 
@@ -31,13 +32,15 @@ cdef inline void copy_strip(Plane plane, int left, int top, int rows, uint8_t *s
     """Rows of a cell's width, end to end, so that any cell within them is one run for the vector unit."""
     cdef int row, first = max(-left, 0), last = min(plane.width - left, CELL)
     cdef bint is_inside = first == 0 and last == CELL
+    cdef const uint8_t *source
     if not is_inside or top < 0 or top + rows > plane.height:
         memset(strip, NO_DETAIL, rows * CELL)
     for row in range(max(-top, 0), min(plane.height - top, rows)):
+        source = plane.pixels + (top + row) * plane.width + left
         if is_inside:
-            memcpy(strip + row * CELL, plane.pixels + (top + row) * plane.width + left, CELL)
+            memcpy(strip + row * CELL, source, CELL)
         elif first < last:
-            memcpy(strip + row * CELL + first, plane.pixels + (top + row) * plane.width + left + first, last - first)
+            memcpy(strip + row * CELL + first, source + first, last - first)
 
 
 cdef inline int difference(const uint8_t *one, const uint8_t *other) noexcept nogil:
@@ -47,11 +50,16 @@ cdef inline int difference(const uint8_t *one, const uint8_t *other) noexcept no
     return total
 
 
+cdef inline short tamed(short level) noexcept nogil:
+    """Or the rim of one leaf, which moves at its own pace, would outweigh the rest of its cell."""
+    return max(-STRONGEST, min(level - NO_DETAIL, STRONGEST))
+
+
 cdef inline float correlation(const uint8_t *one, const uint8_t *other) noexcept nogil:
     cdef int index, shared = 0, first = 0, second = 0
     cdef short a, b
     for index in range(AREA):
-        a, b = one[index] - NO_DETAIL, other[index] - NO_DETAIL
+        a, b = tamed(one[index]), tamed(other[index])
         shared += a * b
         first += a * a
         second += b * b

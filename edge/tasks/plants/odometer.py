@@ -12,11 +12,11 @@ from edge.tasks.plants.view import TopView
 DETAIL_GAIN = 2
 # A picture is matched with one at least this far back, or the errors of small steps would add up.
 # It also takes this much to tell the ground from what is stuck to the lens.
-_KEY_PX = 6
+_KEY_PX = 8
 _REACH_PX = 3
 # Allowed for the heights of weeds and clods, as a share of the distance moved, however low the canopy is.
 _LEAST_PARALLAX = 0.1
-_MIN_CORRELATION = 0.5
+_MIN_CORRELATION = 0.4
 _MIN_GAIN_OVER_STILL = 0.2
 _MIN_CELLS = 10
 _AGREEING_PX = 0.75
@@ -28,6 +28,7 @@ class Motion(NamedTuple):
     heading_rad: float
     # The cells that show detail which moved with the ground: not noise, dirt, a shadow or the machine.
     is_ground: Array
+    on_plants: Array
     detail: Array
 
 
@@ -55,11 +56,7 @@ class Odometer:
         # A frozen camera would pass for a machine that has stopped dead.
         is_frozen = np.abs(self._step_px).max() > 0.5 and np.array_equal(detail, last.detail)
         if self._newer and not is_frozen:
-            on_plants = self._view.cells_under(plants)
-            motion = self._locate(detail, on_plants, last.position_px + self._step_px * frames)
-            motion = motion or self._locate(
-                detail, on_plants, last.position_px + _search(last.detail, detail)
-            )
+            motion = self._place(detail, self._view.cells_under(plants), frames)
         self._number = number
         if motion is None:
             self._older, self._newer = None, last._replace(detail=detail)
@@ -70,6 +67,17 @@ class Odometer:
         if self._is_beyond_newer(motion.position_px):
             self._older, self._newer = self._newer, self._last
         return motion
+
+    def _place(self, detail: Array, on_plants: Array, frames: int) -> Motion | None:
+        """Ground that moves is believed before anything that stands still, which may be on the lens."""
+        last, standing = self._last, None
+        steps = (lambda: self._step_px * frames, lambda: _search(last.detail, detail), lambda: np.zeros(2))
+        for step_px in steps:
+            motion = self._locate(detail, on_plants, last.position_px + step_px())
+            if motion and motion.is_ground.any():
+                return motion
+            standing = standing or motion
+        return standing
 
     def _is_beyond_newer(self, position_px: Array) -> bool:
         assert self._newer
@@ -90,10 +98,13 @@ class Odometer:
         if not is_moving and np.count_nonzero(is_matched) < np.count_nonzero(self._view.usable) / 3:
             return None
         voters = is_ground if is_moving else is_matched
+        # A cell that holds both leaf and soil matches nowhere. Amid ground, it is enough that it has changed.
+        neighbours = cv2.boxFilter(is_ground.view(np.uint8), -1, (3, 3), normalize=False)
+        is_ground = is_ground | (self._view.usable & (neighbours >= 6) & (matches[3] < _MIN_GAIN_OVER_STILL))
         for cells, ratio in ((voters & ~on_plants, soil_ratio), (voters & on_plants, 1.0)):
             if found := _agreed_motion(matches[:2, cells], self._centres_px[:, cells]):
                 position_px, heading_rad = key.position_px + found[0] / ratio, key.heading_rad + found[1]
-                return Motion(position_px, heading_rad, is_ground & is_moving, detail)
+                return Motion(position_px, heading_rad, is_ground & is_moving, on_plants, detail)
         return None
 
 
@@ -113,9 +124,11 @@ def _agreed_motion(offsets_px: Array, centres_px: Array) -> tuple[Array, float] 
 
 
 def _search(before: Array, after: Array) -> Array:
-    """The camera's step between two pictures of detail, up to half their size."""
+    """The camera's step between two pictures of detail, up to half their size. What is still has no say."""
+    has_changed = match_cells(after, before, 0, 0, 1, 1)[3] < _MIN_CORRELATION
+    weights = has_changed.astype(np.float32).repeat(CELL_PX // 2, 0).repeat(CELL_PX // 2, 1)
     halves = (
-        cv2.resize(detail, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) - np.float32(128)
+        (cv2.resize(detail, weights.shape[::-1], interpolation=cv2.INTER_AREA) - np.float32(128)) * weights
         for detail in (after, before)
     )
     return 2 * np.nan_to_num(cv2.phaseCorrelate(*halves)[0])

@@ -14,7 +14,7 @@ _MOST_WHITE_SHARE = 0.25
 # Of fine detail against the mean level, which haze and a film of mud lower.
 _LEAST_CONTRAST = 0.02
 # Of fine detail against all variation, which defocus lowers.
-_LEAST_SHARPNESS = 0.25
+_LEAST_SHARPNESS = 0.3
 _AROUND = np.ones((3, 3), np.uint8)
 
 
@@ -24,14 +24,10 @@ def seen_well(picture: Array, motion: Motion) -> Array:
     detail = describe_cells(motion.detail, _WHITE)[1] / DETAIL_GAIN
     # One cell with a shadow's edge in it has more variation than detail, however sharp it is.
     sharpness = cv2.medianBlur(detail / (variation + 1e-3), 3)
-    is_good = (
-        motion.is_ground
-        & (level >= _DARKEST)
-        & (white_share <= _MOST_WHITE_SHARE)
-        & (detail >= _LEAST_CONTRAST * level)
-        & (sharpness >= _LEAST_SHARPNESS)
-    )
-    return clear_of_faults(is_good)
+    is_crisp = (detail >= _LEAST_CONTRAST * level) & (sharpness >= _LEAST_SHARPNESS)
+    is_lit = (level >= _DARKEST) & (white_share <= _MOST_WHITE_SHARE)
+    # A leaf may be smooth. That the detector knows it for one shows that it is seen.
+    return clear_of_faults(motion.is_ground & is_lit & (is_crisp | motion.on_plants))
 
 
 def clear_of_faults(is_good: Array) -> Array:

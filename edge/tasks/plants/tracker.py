@@ -16,6 +16,9 @@ _BLIND_FRAMES = 15
 _REMEMBERED_VIEWS = 3
 # Of the smaller box, which may be the part of a plant that the border has left.
 _LEAST_SHARED = 0.5
+_DOUBLE_IOU = 0.4
+# Boxes are compared grown by this, and by a share of their step, since leaves outrun the soil.
+_SLACK_PX, _PARALLAX = 2, 0.1
 
 
 class Tracker:
@@ -37,8 +40,8 @@ class Tracker:
             self._step_px, self._position_px = (self._position_px - position_px) / frames, position_px
         tracks, moved_px = self._tracks, self._step_px * frames
         tracks["box"] += np.tile(moved_px, 2)
-        slack_px = 2 + 0.1 * np.abs(moved_px).max()
-        owner = self._assign(boxes, slack_px)
+        is_double = np.tril(_overlaps(boxes, boxes, _SLACK_PX)[1] > _DOUBLE_IOU, -1).any(axis=1)
+        owner = self._assign(boxes, is_double, _SLACK_PX + _PARALLAX * np.abs(moved_px).max())
         is_linked = owner >= 0
         linked = owner[is_linked]
         if position_px is None:
@@ -47,8 +50,8 @@ class Tracker:
         tracks["evidence"] -= _DOUBT
         tracks["evidence"][linked] += _DOUBT + score[is_linked]
         tracks["box"][linked], tracks["missed"][linked] = boxes[is_linked], 0
-        if not is_linked.all():
-            tracks = self._start(boxes, score, owner)
+        if len(free := np.flatnonzero(~is_linked & ~is_double)):
+            tracks = self._start(boxes, score, free, owner)
         for index in np.flatnonzero((tracks["number"] < 0) & (tracks["evidence"] >= _EVIDENCE)):
             tracks["number"][index], self._plants = self._plants, self._plants + 1
         numbers = np.append(tracks["number"], -1)[owner]
@@ -57,12 +60,11 @@ class Tracker:
         self._tracks = tracks[is_near & is_credible & (tracks["missed"] <= _BLIND_FRAMES)]
         return numbers
 
-    def _assign(self, boxes: Array, slack_px: float) -> Array:
+    def _assign(self, boxes: Array, is_double: Array, slack_px: float) -> Array:
         """For each box the index of its track, or -1."""
         owner = np.full(len(boxes), -1)
-        grown = np.array([-slack_px, -slack_px, slack_px, slack_px])
-        shared, iou = _overlaps(boxes + grown, self._tracks["box"] + grown)
-        rows, columns = np.nonzero(shared >= _LEAST_SHARED)
+        shared, iou = _overlaps(boxes, self._tracks["box"], slack_px)
+        rows, columns = np.nonzero((shared >= _LEAST_SHARED) & ~is_double[:, None])
         # A plant that is already counted has the first claim.
         order = np.argsort(-(iou + shared)[rows, columns] - (self._tracks["number"][columns] >= 0))
         taken = set()
@@ -78,20 +80,17 @@ class Tracker:
         errors = (found - expected)[is_whole].reshape(-1, 2)
         return np.median(errors, axis=0) if len(errors) else np.zeros(2)
 
-    def _start(self, boxes: Array, score: Array, owner: Array) -> Array:
-        """Gives all tracks, with a new one in `owner` for each free box that is not a double."""
-        free = np.flatnonzero(owner < 0)
-        is_double = _overlaps(boxes[free], boxes)[1] > 0.4
-        is_double &= (owner >= 0) | (np.arange(len(boxes)) < free[:, None])
-        free = free[~is_double.any(axis=1)]
+    def _start(self, boxes: Array, score: Array, free: Array, owner: Array) -> Array:
+        """Gives all tracks, with a new one in `owner` for each free box."""
         new = np.zeros(len(free), _TRACK)
         new["box"], new["evidence"], new["number"] = boxes[free], score[free], -1
         owner[free] = len(self._tracks) + np.arange(len(free))
         return np.concatenate([self._tracks, new])
 
 
-def _overlaps(first: Array, second: Array) -> tuple[Array, Array]:
+def _overlaps(first: Array, second: Array, slack_px: float) -> tuple[Array, Array]:
     """For each pair, the area shared as a part of the smaller box, and of their union."""
-    shared, first_area, second_area = pairwise_areas(first, second)
+    grown = np.array([-slack_px, -slack_px, slack_px, slack_px])
+    shared, first_area, second_area = pairwise_areas(first + grown, second + grown)
     smaller, union = np.minimum(first_area, second_area), first_area + second_area - shared
     return shared / np.maximum(smaller, 1e-9), shared / np.maximum(union, 1e-9)

@@ -124,7 +124,7 @@ def test_masked_ground_is_not_seen_and_a_masked_plant_is_still_spared(drive, tmp
 
     run = drive(spoil=spoil, view={"mask": tmp_path / "mask.png"})
     assert not run.hits_a_plant and run.sprayed(1.6, 1.9) == 1
-    mask[:, 500:520] = 0
+    mask[:, 550:570] = 0
     cv2.imwrite(str(tmp_path / "mask.png"), mask)
     for view in ({"mask": tmp_path / "mask.png"}, {"roi": (0, 0, 560, 480)}):
         with pytest.raises(InputError, match=r"targets\.nozzles\.3: it could never open"):
