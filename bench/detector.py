@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-import edge.models
 from edge.engines.factory import open_engine
 from edge.frames import Array
+from edge.tasks.plants.task import SHIPPED_MODEL
 
 from .options import Options
 
-SHIPPED = Path(edge.models.__file__).with_name("plants.onnx")
 THREADS = (1, 2)
 
 
 def run(options: Options) -> dict[str, Any]:
-    models = {"shipped": SHIPPED, **({"unpruned": options.unpruned} if options.unpruned else {})}
+    models = {"shipped": SHIPPED_MODEL, **({"unpruned": options.unpruned} if options.unpruned else {})}
     figures: dict[str, Any] = {name: {"file_mb": path.stat().st_size / 1e6} for name, path in models.items()}
     for threads in THREADS:
         for name, ms in zip(models, _network_ms(list(models.values()), threads, options.quick), strict=True):

@@ -110,7 +110,9 @@ def open_lesson(given: dict[str, Any], learning_rate: float) -> "Lesson":
 
 def parent_file(model: Path, out: Path) -> Path:
     if str(model) == "plants" and not model.is_file():
-        model = Path(__file__).parents[1] / "models" / "plants.onnx"
+        from edge.tasks.plants.task import SHIPPED_MODEL
+
+        model = SHIPPED_MODEL
     if not model.is_file():
         raise InputError(f"{model}: no such model file")
     if out.exists() and out.samefile(model):

@@ -10,7 +10,7 @@ from edge.cli import model_prune as pruning_defaults
 from edge.cli import model_train_detector as shared
 from edge.cli.training_options import Out, Seed, Threads, Work
 
-SIZE = (320, 416)
+SIZE = (384, 512)
 CREDIT = "Jahin Mahbub's CPP_Strawberry_RGB_MS_2025 (MIT licence; labelled by its authors)"
 
 

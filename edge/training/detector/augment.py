@@ -18,7 +18,7 @@ CACHE_BYTES = 2 << 30
 LARGEST_ZOOM = 2.2
 # A box of which a crop shows less is neither object nor background.
 LEAST_SHOWN, LEAST_SIDE_PX = 0.2, 1.5
-MOSAIC_CHANCE, ANY_ANGLE_CHANCE, ON_OBJECT_CHANCE = 0.5, 0.3, 0.3
+MOSAIC_CHANCE, ANY_ANGLE_CHANCE, ON_OBJECT_CHANCE = 0.5, 0.3, 0.5
 
 
 def input_scale(sample: Sample, size: tuple[int, int], tiled: bool) -> float:

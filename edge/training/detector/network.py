@@ -17,6 +17,16 @@ FIRST_SIDE_CELLS, LARGEST_LOG_SIDE = 3.0, 5.5
 FIRST_SCORE = 0.01
 
 
+class _AwkwardDepthwise(nn.Conv2d):
+    """Strided or wider than 3. A CPU takes up to 50 times as long over its gradients in bfloat16."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not torch.is_autocast_enabled("cpu"):
+            return super().forward(values)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(values.float()).to(values.dtype)
+
+
 def _convolution(inputs: int, outputs: int, side: int = 1, groups: int = 1) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, side, padding=side // 2, groups=groups, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
@@ -59,6 +69,9 @@ class Network(nn.Module):
         if all(type(block).__name__ == "ConvBnAct" for block in stages[-1].children()):
             stages.pop()
         self.stages = nn.ModuleList([nn.Sequential(parts["conv_stem"], parts["bn1"]), *stages])
+        for layer in self.stages.modules():
+            if type(layer) is nn.Conv2d and layer.groups > 1 and (layer.kernel_size[0], layer.stride[0]) != (3, 1):
+                layer.__class__ = _AwkwardDepthwise
         config = timm.data.resolve_model_data_config(source)
         self.register_buffer("mean", torch.tensor(config["mean"]).view(1, 3, 1, 1))
         self.register_buffer("deviation", torch.tensor(config["std"]).view(1, 3, 1, 1))
