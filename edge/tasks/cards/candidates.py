@@ -15,6 +15,7 @@ _SMALLEST_AREA_PX = 400
 _LONGEST_ASPECT = 25
 # The share of its outline that a region must fill. Stains and holders bite pieces out of it.
 _LEAST_FILL = 0.75
+_GAP = np.ones((11, 11), np.uint8)
 _SPECK = np.ones((3, 3), np.uint8)
 
 
@@ -24,18 +25,27 @@ def rough_corners(picture: Array) -> Iterator[Array]:
     zoom = np.divide(picture.shape[1::-1], small.shape[1::-1])
     given = np.empty((0, 4, 2))
     for region in _regions(small):
-        if (corners := _four_corners(region)) is not None:
-            gaps = np.abs(given - corners).max(axis=(1, 2))
-            if not (gaps < 0.06 * side_lengths(corners).min()).any():
-                given = np.append(given, [corners], axis=0)
-                yield (corners + 0.5) * zoom - 0.5
+        if (corners := _four_corners(region)) is None:
+            continue
+        gaps = np.abs(given - corners).max(axis=(1, 2))
+        if not (gaps < 0.1 * side_lengths(corners).min()).any():
+            given = np.append(given, [corners], axis=0)
+            yield (corners + 0.5) * zoom - 0.5
 
 
 def _regions(small: Array) -> Iterator[Array]:
     colours = hues(small)
-    for region in _contours(cv2.blur(colours.yellow | colours.blue, (3, 3)) > 100):
-        yield region
-        yield from _without_spurs(region)
+    blue, green, red = cv2.split(cv2.blur(small, (3, 3)).astype(np.float32) + 8)
+    # The likeliest masks: the paper's two colours, and whatever is not foliage.
+    masks = [cv2.blur(colours.yellow | colours.blue, (3, 3)) > 100]
+    masks += [np.maximum(red, blue) > level * green for level in (0.82, 0.92)]
+    for mask in masks:
+        for region in _contours(mask):
+            yield region
+            if cv2.contourArea(region) > 0.02 * mask.size:
+                yield from _without_spurs(region)
+    # A heavy spray leaves only a net of paper, and its stains may have the colour of the ground.
+    yield from _contours(cv2.morphologyEx(colours.yellow, cv2.MORPH_CLOSE, _GAP))
     for channel, levels in _channels(small):
         for level in levels:
             yield from _contours(channel > level)
@@ -50,10 +60,9 @@ def _channels(small: Array) -> Iterator[tuple[Array, tuple[float, ...]]]:
         np.abs(channel - float(level + 8)) for channel, level in zip((blue, green, red), border, strict=True)
     ]
     yield np.maximum.reduce(gaps), (3, 8, 20, 50)
-    yield cv2.blur(red / green, (3, 3)), (0.7, 0.8, 0.9, 1.0)
-    yield cv2.blur(green / red, (3, 3)), (0.8, 0.9)
-    yield cv2.blur(blue / green, (3, 3)), (0.6, 0.8, 1.0, 1.25)
-    yield np.minimum(red, green) / blue, (1.5, 2.2, 3.5)
+    yield cv2.blur(red / green, (3, 3)), (0.65, 0.72, 0.8, 0.87, 0.93, 1.0, 1.1, 1.25)
+    yield cv2.blur(blue / green, (3, 3)), (0.3, 0.42, 0.54, 0.66, 0.78, 0.9, 1.05, 1.25)
+    yield cv2.blur(red / blue, (3, 3)), (0.8, 1.15, 1.5, 2.0)
     yield np.maximum(red, blue), (70, 110, 150, 190)
     yield blue, (70, 110, 150, 190)
 
@@ -74,8 +83,10 @@ def _without_spurs(region: Array) -> Iterator[Array]:
     depth = cv2.distanceTransform(filled, cv2.DIST_L2, 5)
     radius = 0.7 * depth.max()
     broad = cv2.distanceTransform((depth < radius).view(np.uint8), cv2.DIST_L2, 5) <= radius
-    for contour in _contours(np.pad(broad, ((0, height), (0, 0)))):
-        yield contour + np.array([left - 1, top - 1], np.int32)
+    offset = left - 1, top - 1
+    yield from cv2.findContours(
+        broad.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=offset
+    )[0]
 
 
 def _four_corners(region: Array) -> Array | None:

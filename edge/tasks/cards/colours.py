@@ -28,59 +28,109 @@ def hues(picture: Array) -> Hues:
         return cv2.inRange(hsv, low, np.array([last_deg // 2 - 1, 255, 255], np.uint8))
 
     brown = between(0, 36, 0.3) | between(320, 360, 0.3)
-    return Hues(between(36, 74, 0.25), between(196, 300, 0.15), between(74, 170, 0.3), brown)
+    return Hues(between(36, 76, 0.2), between(196, 300, 0.15), between(76, 170, 0.3), brown)
+
+
+def indicator_share(pixels: Array) -> float:
+    """The share that has the colour of water-sensitive paper, dry or wet."""
+    masks = hues(pixels)
+    return cv2.mean(masks.yellow | masks.blue)[0] / 255
+
+
+def is_plainly_yellow(view: Array) -> bool:
+    """Vivid paper right up to every edge, so that there is no ground to look for a card on."""
+    masks = hues(view)
+    blue, green, _ = _colour(view, masks.yellow)
+    rims = (np.s_[:3], np.s_[-3:], np.s_[:, :3], np.s_[:, -3:])
+    is_paper_all_round = all(masks.yellow[rim].mean() > 0.5 * 255 for rim in rims)
+    is_pure = (masks.yellow | masks.blue).mean() > 0.9 * 255
+    return bool(
+        is_paper_all_round and is_pure and blue < 0.6 * green and _is_paper_yellow(view, masks.yellow)
+    )
 
 
 def kind_of(view: Array, is_outlined: bool) -> Kind | None:
     """A view with no straight edges around it to vouch for it must be purer."""
     masks = hues(view)
-    yellow, blue, green, brown = (cv2.mean(mask)[0] / 255 for mask in masks)
-    if green + brown < (0.3 if is_outlined else 0.12):
-        if yellow > 0.15 and _is_one_colour(view[masks.yellow > 0]):
-            return "yellow"
-        if blue > 0.5 and _is_stain_blue(view[masks.blue > 0]):
-            return "blue"
+    yellow, blue, green, brown = (cv2.countNonZero(mask) / mask.size for mask in masks)
+    if yellow > 0.005 and _is_paper_yellow(view, masks.yellow):
+        # Damp air turns the paper green in patches.
+        is_pure = green < 2.5 * yellow and brown < yellow if is_outlined else green + brown < 0.4 * yellow
+        is_mostly_paper = yellow > 0.15 and is_pure
+        if is_mostly_paper or (green < 0.1 and _is_one_dark_tint(view, masks.yellow)):
+            return "yellow" if yellow > 0.15 else "blue"
+    if blue > 0.5 and green + brown < 0.3 and _is_stain_blue(view, masks.blue):
+        return "blue"
     return "pale" if _is_pale_paper(view) else None
 
 
-def _is_one_colour(yellow: Array) -> bool:
-    """Straw, dry soil and yellowing leaves run through many yellows."""
-    blue, green, red = yellow.T.astype(np.float32)
-    low, high = np.quantile((red - green) / (red + green - 2 * blue), (0.25, 0.75))
-    return bool(high - low < 0.1)
+def _colour(view: Array, mask: Array) -> Array:
+    return np.array(cv2.mean(view, mask)[:3])
 
 
-def _is_stain_blue(blue_pixels: Array) -> bool:
+def _is_paper_yellow(view: Array, yellow: Array) -> bool:
+    """Straw, dry soil and yellowing leaves are duller, or mottled. Paper is even but for its stains."""
+    red = view[..., 2]
+    brightest = cv2.compare(red, float(np.quantile(red[yellow > 0], 0.5)), cv2.CMP_GE) & yellow
+    blue_level, green_level, red_level = _colour(view, brightest)
+    return bool(blue_level < 0.72 * green_level and 0.84 < red_level / green_level < 1.4)
+
+
+def _is_one_dark_tint(view: Array, yellow: Array) -> bool:
+    """Of all that is not paper. Stains fade to grey or brown with age, and shade makes them black."""
+    rest = view[yellow == 0] + np.float32(20)
+    if not len(rest):
+        return False
+    low, high = np.quantile(rest / rest.sum(axis=1, keepdims=True), (0.25, 0.75), axis=0)
+    is_dark = np.median(rest[:, 1]) - 20 < 0.65 * _colour(view, yellow)[1]
+    return bool(is_dark and (high - low).max() < 0.05)
+
+
+def _is_stain_blue(view: Array, mask: Array) -> bool:
     """The sky, and white things in its light, are paler or greener."""
-    blue, green, red = np.median(blue_pixels, axis=0)
-    return bool(green < 0.75 * blue and green - red < 0.8 * (blue - green))
+    blue, green, red = _colour(view, mask)
+    return bool(green < 0.78 * blue and green - red < 0.8 * (blue - green))
 
 
-def _against_paper(view: Array) -> Array:
-    """Each pixel's darkest channel, as a share of the brightest nearby: 255 on clean paper, lit or not."""
-    darkest = cv2.min(cv2.min(view[..., 0], view[..., 1]), view[..., 2])
-    side = max(min(darkest.shape) // 5, 3) | 1
-    paper = cv2.morphologyEx(cv2.blur(darkest, (2, 2)), cv2.MORPH_CLOSE, np.ones((side, side), np.uint8))
-    return cv2.divide(darkest, paper, scale=255)
+def _darkest(view: Array) -> Array:
+    """The channel in which any dye shows."""
+    return cv2.min(cv2.min(view[..., 0], view[..., 1]), view[..., 2])
 
 
 def _is_pale_paper(view: Array) -> bool:
-    is_paper = _against_paper(view) > 230
-    if is_paper.mean() < 0.12:
-        return False
-    paper = np.median(view[is_paper], axis=0)
-    return bool(paper.max() > 70 and np.ptp(paper) < 0.3 * paper.max())
+    darkest = _darkest(view)
+    paper = _colour(view, cv2.compare(darkest, float(np.quantile(darkest, 0.97)), cv2.CMP_GE))
+    return bool(paper.max() > 90 and np.ptp(paper) < 0.28 * paper.max() and _is_two_toned(view))
+
+
+def _is_two_toned(view: Array) -> bool:
+    """Paper and one dye, in whatever light: the colours then lie in a plane with black, with grey in it."""
+    colours = view.reshape(-1, 3).astype(np.float32)
+    spread = np.linalg.eigvalsh(colours.T @ colours)
+    return bool(spread[0] < 0.06**2 * spread[2])
 
 
 def is_speckled(view: Array) -> bool:
     """Whether pale paper has stains on it: compact spots, unlike writing, on an even ground."""
-    level = _against_paper(view)
-    threshold, dark = cv2.threshold(level, 0, 255, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
-    paper, stain = level[dark == 0], level[dark > 0]
-    if not len(paper) or not len(stain) or threshold > 225:
+    darkest = _darkest(view)
+    side = max(min(darkest.shape) // 3, 3) | 1
+    paper = cv2.morphologyEx(cv2.blur(darkest, (2, 2)), cv2.MORPH_CLOSE, np.ones((side, side), np.uint8))
+    # Against the paper nearby, which takes out shadows; or as it is, where too little paper is left.
+    return _has_spots(cv2.divide(darkest, paper, scale=255)) or _has_spots(darkest)
+
+
+def _has_spots(level: Array) -> bool:
+    dark = cv2.threshold(level, 0, 255, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1]
+    if not 0 < (covered := cv2.countNonZero(dark) / dark.size) < 1:
         return False
-    if np.median(paper) - stain.mean() < 3 * (np.median(paper) - np.quantile(paper, 0.25)) + 30:
+    paper, paper_sd = (value.item() for value in cv2.meanStdDev(level, mask=~dark))
+    gap = paper - cv2.mean(level, dark)[0]
+    # Otsu's threshold explains 64% of any bell curve's variance, such as that of soil.
+    explained = covered * (1 - covered) * gap**2 / cv2.meanStdDev(level)[1].item() ** 2
+    if gap < 25 or (gap < 6 * paper_sd and explained < 0.76):
         return False
     width, height, area = cv2.connectedComponentsWithStats(dark)[2][1:, 2:].T
+    if covered > 0.4:
+        return bool(cv2.connectedComponents(~dark)[0] > 10)
     fill = (area / (width * height))[area >= 6]
-    return bool(len(area) >= 3 and (not len(fill) or np.median(fill) > 0.55))
+    return bool(len(area) >= 5 and (not len(fill) or np.median(fill) > 0.55))

@@ -97,7 +97,9 @@ def work_out(deposit: Deposit, scale: Scale, spread: str) -> Figures:
         to_droplet = SPREAD_EQUATIONS[spread]
         droplet_um = to_droplet(deposit.stain_px * scale.um_per_px)
         smallest_um, largest_um = to_droplet(_STAIN_RANGE_PX * scale.um_per_px).tolist()
-        spectrum = build_spectrum(droplet_um, deposit.weight, (smallest_um, largest_um), deposit.weight > 0)
+        spectrum = build_spectrum(
+            droplet_um, deposit.weight, (smallest_um, largest_um), np.sign(deposit.weight)
+        )
         area_cm2 = deposit.area_px * (scale.um_per_px / 1e4) ** 2
         density = stains / area_cm2
         volume_ul = float(deposit.weight @ droplet_um**3) * np.pi / 6 / 1e9

@@ -1,6 +1,7 @@
 """Finds the cards in a picture: on a scanner's sheet, in a photo, or filling the whole of it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -8,22 +9,33 @@ import numpy as np
 
 from edge.frames import Array
 from edge.tasks.cards.candidates import is_card_shaped, rough_corners
-from edge.tasks.cards.colours import Kind, hues, is_speckled, kind_of
-from edge.tasks.cards.outline import Outline, frame_corners, from_top_left, shrink
-from edge.tasks.cards.sides import snap
+from edge.tasks.cards.colours import Kind, hues, indicator_share, is_plainly_yellow, is_speckled, kind_of
+from edge.tasks.cards.outline import Outline, frame_corners, shrink
+from edge.tasks.cards.sides import bands, between_colours, parting, snap, steepest
 
 USUAL_CARD_MM = (76.0, 26.0)
-_SHORTEST_SIDE_PX = 16
-_COLOUR_SAMPLE_PX = 160
+_SHORTEST_SIDE_PX = 28
+_COLOUR_SAMPLE_PX = 128
 _SPECKLE_SAMPLE_PX = 900
-# The share of a side that must have an edge under it.
-_SEEN_SUPPORT = 0.5
+# How well the colours on either side must part: for a side to be an edge, and to be one beyond doubt.
+_SEEN = 0.6
+_SURE = 0.8
 
 
 class _Find(NamedTuple):
     outline: Outline
     kind: Kind
-    support: float
+    # From 0 to 1.
+    quality: float
+
+    @property
+    def is_sure(self) -> bool:
+        return all(self.outline.seen) and self.quality > _SURE
+
+    @property
+    def merit(self) -> float:
+        """Size counts, or the lit half of a card would do as well as the whole."""
+        return float(self.quality * self.outline.area_px**0.4 * sum(self.outline.seen))
 
 
 def find_cards(picture: Array, card_mm: tuple[float, float] | None = None) -> list[Outline]:
@@ -31,30 +43,72 @@ def find_cards(picture: Array, card_mm: tuple[float, float] | None = None) -> li
     height, width = picture.shape[:2]
     if min(width, height) < _SHORTEST_SIDE_PX:
         return []
-    finds = [find for corners in rough_corners(picture) if (find := _examine(picture, corners))]
-    finds = _without_overlaps(list(_without_backings(_sprayed(picture, finds, card_mm or USUAL_CARD_MM))))
-    # What has an edge on every side is a card on some ground. Anything less may be a part of a larger card.
-    if not any(all(find.outline.seen) and find.kind != "blue" for find in finds):
-        whole = _trimmed(picture)
-        if _is_all_card(picture, whole, finds):
-            return [whole]
-    return _in_reading_order([find.outline for find in finds])
+    whole = _trimmed(picture)
+    if is_plainly_yellow(whole.sample(picture, 2 * _COLOUR_SAMPLE_PX)):
+        return [whole]
+    finds = [find for corners in rough_corners(picture) for find in _examine(picture, corners)]
+    finds = _best(list(_without_backings(_sprayed(picture, finds, card_mm or USUAL_CARD_MM))))
+    # Anything less may be a stain, a bare patch or the lit part of a card that fills the picture.
+    is_on_a_ground = any(
+        find.is_sure and find.kind != "blue" and find.outline.area_px > 0.005 * width * height
+        for find in finds
+    )
+    if not is_on_a_ground and _is_all_card(picture, whole, finds):
+        return [whole]
+    return _in_reading_order([_sharpened(picture, find.outline) for find in finds])
 
 
-def _examine(picture: Array, rough: Array) -> _Find | None:
-    kind = kind_of(Outline(rough).sample(picture, _COLOUR_SAMPLE_PX // 2), is_outlined=True)
-    if kind is None:
-        return None
-    reach_px = 0.15 * min(Outline(rough).size_px)
-    corners, support = snap(picture, rough, reach_px)
-    is_seen = support >= _SEEN_SUPPORT
-    if is_seen.sum() < 2 or not (is_seen | _at_border(picture, corners)).all():
-        return None
-    corners = from_top_left(snap(picture, corners, reach_px / 4)[0])
+def _examine(picture: Array, rough: Array) -> Iterator[_Find]:
+    view = Outline(rough).sample(picture, _COLOUR_SAMPLE_PX)
+    if (kind := kind_of(view, is_outlined=True)) is None or (
+        first := _fit(picture, rough, kind, view)
+    ) is None:
+        return
+    fits = [first]
+    # The card's end may merge with soil of its own tint, or lie in a shadow.
+    if sum(first.outline.seen) == 3:
+        moved = _with_a_side_moved(first.outline, first.outline.seen.index(False))
+        fits += filter(None, (_fit(picture, corners, kind, view) for corners in moved))
+    yield from (find for find in fits if _is_likely(picture, find))
+
+
+def _fit(picture: Array, rough: Array, kind: Kind, view: Array) -> _Find | None:
+    short_px = min(Outline(rough).size_px)
+    corners = snap(picture, rough, 0.2 * short_px, between_colours)
     if not is_card_shaped(corners, _SHORTEST_SIDE_PX):
         return None
-    outline = Outline(corners, tuple((is_seen | ~_at_border(picture, corners)).tolist()))
-    return _Find(outline, kind, float(support[is_seen].mean()))
+    beside = list(bands(picture, corners, 0.05 * short_px + 2))
+    partings = np.array([parting(pair) for pair in beside])
+    if len(seen := partings[partings >= _SEEN]) < 2:
+        return None
+    quality = (seen.mean() + seen.min()) / 2
+    if kind != "pale":
+        # An outline that takes in a label or a tab has something else along one side.
+        purity = min(indicator_share(inside) for inside, _ in beside) / max(indicator_share(view), 0.01)
+        quality *= 0.85 + 0.15 * min(2 * purity, 1)
+    return _Find(Outline(corners, tuple((partings >= _SEEN).tolist())), kind, float(quality))
+
+
+def _with_a_side_moved(outline: Outline, side: int) -> Iterator[Array]:
+    """Along the two beside it, made parallel to the opposite one."""
+    corners = np.roll(outline.corners, -side, axis=0)
+    rails = corners[:2] - corners[:1:-1]
+    lengths_px = np.linalg.norm(rails, axis=1, keepdims=True)
+    for move_px in min(outline.size_px) * np.array([-0.6, -0.3, 0.3, 0.6, 0.9, 1.2]):
+        ends = corners[:1:-1] + rails / lengths_px * (lengths_px.mean() + move_px)
+        yield np.roll(np.concatenate([ends, corners[2:]]), side, axis=0)
+
+
+def _is_likely(picture: Array, find: _Find) -> bool:
+    """Some leaves and stones are four-sided by chance. Only a near card has perspective to excuse it."""
+    outline = find.outline
+    share = outline.area_px / (picture.shape[0] * picture.shape[1])
+    if all(outline.seen):
+        least_quality = np.clip(0.7 + 4 * outline.skew, 0.7, max(0.92 - 2 * share, 0.7))
+        return outline.skew < 0.15 + 2 * share and bool(find.quality > least_quality)
+    # A card that is cut off fills much of a photo, or lies square in a scanner's corner.
+    is_cut_off = bool((outline.seen | _at_border(picture, outline.corners)).all())
+    return is_cut_off and (share > 0.2 or (outline.skew < 0.05 and find.quality > 0.9))
 
 
 def _at_border(picture: Array, corners: Array) -> Array:
@@ -65,19 +119,23 @@ def _at_border(picture: Array, corners: Array) -> Array:
     return (is_near & np.roll(is_near, -1, axis=0)).any(axis=1)
 
 
+def _sharpened(picture: Array, outline: Outline) -> Outline:
+    return replace(outline, corners=snap(picture, outline.corners, 0.025 * min(outline.size_px), steepest))
+
+
 def _sprayed(picture: Array, finds: list[_Find], card_mm: tuple[float, float]) -> list[_Find]:
-    """Blank white paper may be a label, so it must be of a card's shape, and not among yellow cards."""
-    is_sprayed = [
-        find.kind != "pale" or is_speckled(find.outline.sample(picture, _SPECKLE_SAMPLE_PX)) for find in finds
-    ]
-    sprayed = [find for find, flag in zip(finds, is_sprayed, strict=True) if flag]
-    if any(find.kind != "pale" for find in finds):
-        return sprayed
+    """Plain white or blue may be a label or a peg, so it must have a card's shape."""
+    sprayed: list[_Find] = []
+    plain: list[_Find] = []
+    for find in finds:
+        view = find.outline.sample(picture, _SPECKLE_SAMPLE_PX, inset=0.06)
+        is_sprayed = is_speckled(view) if find.kind == "pale" else hues(view).yellow.mean() > 0.5
+        (sprayed if is_sprayed else plain).append(find)
+    if any(find.kind != "pale" for find in sprayed):
+        plain = [find for find in plain if find.kind != "pale"]
     aspects = np.array([max(card_mm) / min(card_mm), *(_aspect(find.outline) for find in sprayed)])
-    return [
-        find
-        for find, flag in zip(finds, is_sprayed, strict=True)
-        if flag or (all(find.outline.seen) and np.abs(aspects / _aspect(find.outline) - 1).min() < 0.12)
+    return sprayed + [
+        find for find in plain if find.is_sure and np.abs(aspects / _aspect(find.outline) - 1).min() < 0.12
     ]
 
 
@@ -90,33 +148,40 @@ def _without_backings(finds: list[_Find]) -> Iterator[_Find]:
 
     def lies_on(inner: _Find, outer: _Find) -> bool:
         around = outer.outline.corners.astype(np.float32)
-        depth_px = min(
-            cv2.pointPolygonTest(around, corner, True) for corner in inner.outline.corners.tolist()
-        )
-        is_stain = inner.kind == "blue" and inner.outline.area_px < 0.02 * outer.outline.area_px
-        return depth_px > 0.1 * min(inner.outline.size_px) and not is_stain
+        depth_px = min(cv2.pointPolygonTest(around, point, True) for point in inner.outline.corners.tolist())
+        is_blot = inner.kind == "blue" and inner.outline.area_px < 0.025 * outer.outline.area_px
+        return inner.is_sure and depth_px > 0.1 * min(inner.outline.size_px) and not is_blot
 
     for outer in finds:
         if outer.kind == "yellow" or not any(lies_on(inner, outer) for inner in finds):
             yield outer
 
 
-def _without_overlaps(finds: list[_Find]) -> list[_Find]:
-    """Size counts, or the lit half of a card would do as well as the whole."""
+def _best(finds: list[_Find]) -> list[_Find]:
+    """Of those that overlap."""
     kept: list[_Find] = []
-    for find in sorted(finds, key=lambda find: -find.support * find.outline.area_px**0.5):
+    for find in sorted(finds, key=lambda find: -find.merit):
         if all(find.outline.overlap_px(other.outline) < 0.2 * find.outline.area_px for other in kept):
             kept.append(find)
-    return kept
+    # Beside a card, what is far smaller, or unlike a rectangle and less sure, is something else.
+    return [
+        find
+        for find in kept
+        if find.outline.area_px > 0.1 * kept[0].outline.area_px
+        and (find is kept[0] or find.quality > 0.9 or find.outline.skew < 0.08)
+    ]
 
 
 def _trimmed(picture: Array) -> Outline:
     """The whole picture, less any sliver of ground that the cropping left."""
     height, width = picture.shape[:2]
     frame = frame_corners(width, height)
-    corners, support = snap(picture, frame, 0.03 * min(width, height))
-    is_seen = support >= _SEEN_SUPPORT
-    return Outline(corners, tuple(is_seen.tolist())) if is_seen.any() else Outline(frame, (False,) * 4)
+    reach_px = 0.02 * min(width, height) + 2
+    corners = snap(picture, frame, reach_px, steepest)
+    is_seen = np.array([parting(pair) for pair in bands(picture, corners, reach_px)]) > _SURE
+    # Each corner takes its x from the left or right side, and its y from the top or bottom.
+    corners = np.where(is_seen[np.array([[3, 0], [1, 0], [1, 2], [3, 2]])], corners, frame)
+    return Outline(corners, tuple(is_seen.tolist()))
 
 
 def _is_all_card(picture: Array, whole: Outline, finds: list[_Find]) -> bool:
@@ -137,8 +202,7 @@ def _is_all_card(picture: Array, whole: Outline, finds: list[_Find]) -> bool:
         grey = cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)
         is_spot = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((9, 9), np.uint8)) > 40
         return bool(is_spot[is_rest].mean() > 0.3 * is_spot.mean())
-    colours = hues(small)
-    return bool(((colours.yellow | colours.blue)[is_rest] > 0).mean() > 0.6)
+    return indicator_share(small[is_rest][None]) > 0.6 * indicator_share(small)
 
 
 def _in_reading_order(outlines: list[Outline]) -> list[Outline]:

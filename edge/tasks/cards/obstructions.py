@@ -16,7 +16,8 @@ _SMALLEST_BLOCK_PX = 600
 _SHORTEST_STAPLE_PX = 36
 _STAPLE_PX = 5
 # Between shares of red, green and blue.
-_TINT_GAP = 0.06
+_TINT_GAP = 0.05
+_FEWEST_STAINS = 8
 _USUAL_STAIN_TINT = np.array([0.5, 0.24, 0.26], np.float32)
 # Whatever seems to hide more than this is the card's own colouring.
 _MOST_HIDDEN = 0.4
@@ -32,10 +33,12 @@ def find_obstructions(view: FrontView, soft: Array, picture_size: tuple[int, int
         cv2.resize(each, size, interpolation=cv2.INTER_NEAREST_EXACT) for each in (view.pixels, soft)
     )
     stained = cv2.threshold(levels, STAIN_LEVEL - 1, 255, cv2.THRESH_BINARY)[1]
-    odd = _odd_colours(pixels, stained)
+    unlike_paper, unlike_stain = _unlike(pixels, stained)
+    odd = (stained & unlike_stain) | (~stained & unlike_paper)
     hidden = np.zeros_like(stained)
-    cv2.drawContours(hidden, [*_holders(pixels, odd), *_blocks(stained)], -1, (255,), cv2.FILLED)
-    for start, end in _staples(odd):
+    for contour in (*_holders(pixels, odd), *_blocks(stained | unlike_paper)):
+        cv2.drawContours(hidden, [contour], -1, (255,), cv2.FILLED)
+    for start, end in _staples(pixels, unlike_paper, unlike_stain):
         cv2.line(hidden, start, end, (255,), _STAPLE_PX)
     hidden = cv2.dilate(hidden, _disc(5))
     if hidden.mean() > 255 * _MOST_HIDDEN:
@@ -43,24 +46,25 @@ def find_obstructions(view: FrontView, soft: Array, picture_size: tuple[int, int
     return hidden | _beyond_picture(view, picture_size, size)
 
 
-def _odd_colours(pixels: Array, stained: Array) -> Array:
-    """Where the card has the tint of neither its paper nor its stains, whatever the light."""
+def _unlike(pixels: Array, stained: Array) -> tuple[Array, Array]:
+    """Where the card lacks the tint of its paper, and that of its stains, whatever the light."""
     colours = pixels.astype(np.float32) + 10
     tint = colours / cv2.transform(colours, np.ones((3, 3), np.float32))
-    # A dark holder passes for a stain, so the stains' tint is taken away from the edges.
-    inner = stained.copy()
-    cv2.drawContours(inner, list(_at_edge(stained)), -1, (0,), cv2.FILLED)
-    inner = stained if stained.mean() > 255 * _MOST_HIDDEN else inner
-    cores, bare = (tint[::2, ::2][cv2.erode(mask, _disc(3))[::2, ::2] > 0] for mask in (inner, ~stained))
-    stain = np.median(cores, axis=0) if len(cores) > 3 else _USUAL_STAIN_TINT
-    paper = np.median(bare, axis=0) if len(bare) > 3 else stain
-    gap = max(_TINT_GAP, 0.3 * float(np.linalg.norm(paper - stain)))
+    samples = stained.copy()
+    # Holders and staples may pass for stains, so neither the edges nor a few marks give the stains' tint.
+    if stained.mean() < 255 * _MOST_HIDDEN:
+        cv2.drawContours(samples, list(_at_edge(stained)), -1, (0,), cv2.FILLED)
+        samples *= cv2.connectedComponents(cv2.erode(samples, _disc(3)))[0] > _FEWEST_STAINS
+    cores, bare = (tint[::2, ::2][cv2.erode(mask, _disc(3))[::2, ::2] > 0] for mask in (samples, ~stained))
+    stain = np.median(cores, axis=0) if len(cores) else _USUAL_STAIN_TINT
+    paper = np.median(bare, axis=0) if len(bare) else stain
+    # Shade and haze move the paper's tint further than the stains'.
+    gaps = np.maximum(_TINT_GAP, np.array([0.3, 0.15]) * np.linalg.norm(paper - stain))
     from_paper, from_stain = (
         cv2.transform(cv2.transform(tint, np.c_[np.eye(3), -each]) ** 2, np.ones((1, 3))) > gap**2
-        for each in (paper, stain)
+        for each, gap in zip((paper, stain), gaps, strict=True)
     )
-    # On a white card, steel and black have the paper's tint.
-    return 255 * (from_stain & (from_paper | (stained > 0))).view(np.uint8)
+    return 255 * from_paper.view(np.uint8), 255 * from_stain.view(np.uint8)
 
 
 def _at_edge(mask: Array) -> Iterator[Array]:
@@ -101,18 +105,26 @@ def _blocks(stained: Array) -> Iterator[Array]:
             yield contour
 
 
-def _staples(odd: Array) -> Iterator[tuple[list[int], list[int]]]:
-    """Long, straight, thin and odd. A streak has the stains' colour, and only its rim is odd."""
-    wires = cv2.morphologyEx(odd, cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
+def _staples(
+    pixels: Array, unlike_paper: Array, unlike_stain: Array
+) -> Iterator[tuple[list[int], list[int]]]:
+    """Long, straight, thin marks, bright or dark. A streak has the stains' tint along its middle."""
+    around = cv2.medianBlur(pixels, 2 * _STAPLE_PX + 1)
+    contrast = cv2.transform(cv2.absdiff(pixels, around), np.ones((1, 3)) / 3)
+    is_mark = contrast > cv2.transform(around, np.ones((1, 3)) / 30)
+    # Bare paper between stains is a bright line too.
+    is_mark &= (unlike_paper > 0) | (pixels[..., 1] < around[..., 1])
+    wires = cv2.erode(unlike_stain, _disc(3)) * is_mark
     if wires.mean() > 255 * 0.25:
         return
-    lines = cv2.HoughLinesP(wires, 1, np.pi / 180, 30, minLineLength=_SHORTEST_STAPLE_PX, maxLineGap=2)
+    lines = cv2.HoughLinesP(wires, 1, np.pi / 180, 25, minLineLength=_SHORTEST_STAPLE_PX, maxLineGap=4)
     for start, end in [] if lines is None else lines.reshape(-1, 2, 2):
         across = (end - start)[::-1] * (1, -1) / np.linalg.norm(end - start)
-        points = np.linspace(start, end, 30) + np.array([0, -6, 6])[:, None, None] * across
-        x, y = np.clip(np.rint(points), 0, np.array(odd.shape[::-1]) - 1).astype(int).T
-        on_line, *beside = (odd[y, x] > 0).mean(axis=0)
-        if on_line > 0.8 and max(beside) < 0.4:
+        points = np.linspace(start, end, 30) + np.arange(-6, 7)[:, None, None] * across
+        x, y = np.clip(np.rint(points), 0, np.array(wires.shape[::-1]) - 1).astype(int).transpose(2, 0, 1)
+        is_wire, is_stain = wires[y, x] > 0, unlike_stain[y, x] == 0
+        is_thin = is_wire[[0, -1]].mean(axis=1).max() < 0.4
+        if is_wire[6].mean() > 0.75 and is_thin and is_stain[3:-3].any(axis=0).mean() < 0.5:
             yield start.tolist(), end.tolist()
 
 

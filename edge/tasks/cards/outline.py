@@ -47,11 +47,13 @@ class Outline:
             frame_corners(width, height).astype(np.float32), self.corners.astype(np.float32)
         )
 
-    def sample(self, picture: Array, longest_px: int) -> Array:
+    def sample(self, picture: Array, longest_px: int, inset: float = 0) -> Array:
         """A small front view. Pixels are picked, not averaged, so that paper and stain keep their colours."""
         shrink = max(max(self.size_px) / longest_px, 1)
         width, height = (max(round(side / shrink), 4) for side in self.size_px)
-        return warp(picture, self.to_picture(width, height), (width, height), cv2.INTER_NEAREST)
+        view = warp(picture, self.to_picture(width, height), (width, height), cv2.INTER_NEAREST)
+        rim = int(inset * min(width, height))
+        return view[rim : height - rim, rim : width - rim]
 
 
 def frame_corners(width: float, height: float) -> Array:

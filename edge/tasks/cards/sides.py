@@ -1,4 +1,6 @@
-"""Moves the sides of a rough outline onto the straight edges nearest to them."""
+"""Moves the sides of a rough outline onto the card's edges, and judges those edges."""
+
+from collections.abc import Callable, Iterator
 
 import cv2
 import numpy as np
@@ -8,66 +10,118 @@ from edge.tasks.cards.outline import side_lengths
 
 # A side is cut into stretches, along each of which the stains average out.
 _STRETCHES = 16
-_SAMPLES_A_STRETCH = 24
+_SAMPLES = 12 * _STRETCHES
 # Lines are tried this many steps to either side.
 _STEPS = 12
 _ACROSS = 2 * _STEPS + 1
 # Corners are often bent or rounded.
 _END_SHARE = 0.04
 # The faintest edge, in grey levels: white paper on a scanner's lid.
-_FAINTEST = 3.0
+_FAINTEST = 2.0
+_BAND_ROWS = 6
+_BINS = 5
 
 _ALONG = (np.arange(_STRETCHES) + 0.5) / _STRETCHES
 _STRETCH = np.arange(_STRETCHES)
 # For every pair of offsets at the two ends, the offset in each stretch.
 _LINES = np.rint(np.linspace(*np.indices((_ACROSS, _ACROSS)).reshape(2, -1), _STRETCHES).T).astype(np.intp)
 
+# From a strip along a side, the edge's offset at both ends, in steps.
+EdgeFinder = Callable[[Array], tuple[float, float]]
 
-def snap(picture: Array, corners: Array, reach_px: float) -> tuple[Array, Array]:
-    """The new corners, and for each side the share of its length that has an edge under it.
 
-    A side with no edge under most of it stays where it was.
-    """
-    step_px = max(reach_px / _STEPS, 0.5)
-    lines, support = [], np.zeros(4)
-    for index, (start, end) in enumerate(zip(corners, np.roll(corners, -1, axis=0), strict=True)):
-        start, end = start + _END_SHARE * (end - start), end - _END_SHARE * (end - start)
-        outward = np.array([end[1] - start[1], start[0] - end[0]]) * step_px / np.linalg.norm(end - start)
-        first, last, support[index] = _best_line(_contrast(picture, start, end, outward))
-        lines.append(np.cross([*start + first * outward, 1], [*end + last * outward, 1]))
-    crossings = np.cross(np.roll(lines, 1, axis=0), lines)
+def snap(picture: Array, corners: Array, reach_px: float, find_edge: EdgeFinder) -> Array:
+    lines = []
+    for start, end, outward in _sides(corners, max(reach_px / _STEPS, 0.5)):
+        first, last = find_edge(_strip(picture, start, end, outward, _STEPS + 1))
+        lines.append([[*start + first * outward, 1], [*end + last * outward, 1]])
+    sides = np.cross(*np.swapaxes(lines, 0, 1))
+    crossings = np.cross(np.roll(sides, 1, axis=0), sides)
     with np.errstate(divide="ignore", invalid="ignore"):
         snapped = crossings[:, :2] / crossings[:, 2:]
-    is_near = (np.abs(snapped - corners) < side_lengths(corners).min() / 2).all()
-    return (snapped, support) if is_near else (corners, np.zeros(4))
+    return snapped if (np.abs(snapped - corners) < side_lengths(corners).min()).all() else corners
 
 
-def _contrast(picture: Array, start: Array, end: Array, outward: Array) -> Array:
-    """The change of colour across the side, by offset and stretch."""
-    samples = _STRETCHES * _SAMPLES_A_STRETCH
-    along = (end - start) / samples
-    to_picture = np.stack([along, outward, start + along / 2 - (_STEPS + 1) * outward], axis=1)
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    size = samples, _ACROSS + 2
-    strip = cv2.warpAffine(picture, to_picture, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    colours = cv2.resize(strip.astype(np.float32), (_STRETCHES, size[1]), interpolation=cv2.INTER_AREA)
-    return np.linalg.norm(colours[2:] - colours[:-2], axis=2) / 3**0.5
+def between_colours(strip: Array) -> tuple[float, float]:
+    """The line that best parts the inside's colours from the outside's. Stains do not lead it astray."""
+    bins = _colour_bins(strip)
+    inside, outside = _tally(bins[:_BAND_ROWS]), _tally(bins[-_BAND_ROWS:])
+    if np.abs(inside - outside).sum() < 0.35 * (inside + outside).sum():
+        return 0, 0
+    belonging = (
+        ((inside - outside) / (inside + outside + 2))[bins].reshape(len(bins), _STRETCHES, -1).sum(axis=2)
+    )
+    within = belonging.cumsum(axis=0)[:-2] + belonging[1:-1] / 2
+    return _fitted(_ALONG, _best_line(within))
 
 
-def _best_line(contrast: Array) -> tuple[float, float, float]:
-    """Its offsets at both ends in steps, and its support."""
+def steepest(strip: Array) -> tuple[float, float]:
+    """The line along which the colour changes fastest, to a fraction of a step."""
+    colours = cv2.resize(strip.astype(np.float32), (_STRETCHES, len(strip)), interpolation=cv2.INTER_AREA)
+    contrast = np.linalg.norm(colours[2:] - colours[:-2], axis=2) / 3**0.5
     # The root lets a faint edge along the whole side beat a strong one along a part.
-    line = _LINES[np.sqrt(contrast)[_LINES, _STRETCH].sum(axis=1).argmax()]
-    # A card is seldom quite flat, so each stretch may lie a little off the line.
-    near = np.clip(line + np.arange(-2, 3)[:, None], 0, _ACROSS - 1)
-    peak = near[contrast[near, _STRETCH].argmax(axis=0), _STRETCH]
-    height = contrast[peak, _STRETCH]
-    clutter = np.quantile(contrast, 0.35, axis=0)
-    has_edge = (height > np.maximum(3 * clutter, _FAINTEST)) & (height > 0.6 * contrast.max(axis=0))
+    around = _best_line(np.sqrt(contrast)) + np.arange(-2, 3)[:, None]
+    profile = contrast[around.clip(0, _ACROSS - 1), _STRETCH]
+    has_edge = profile.max(axis=0) > _FAINTEST
     if has_edge.mean() < 0.5:
-        return 0, 0, float(has_edge.mean())
-    around = peak + np.arange(-2, 3)[:, None]
-    weight = np.maximum(contrast[around.clip(0, _ACROSS - 1), _STRETCH] - height / 3, 0)[:, has_edge]
-    offset = (weight * around[:, has_edge]).sum(axis=0) / weight.sum(axis=0) - _STEPS
-    slope, first = np.polyfit(_ALONG[has_edge], offset, 1)
-    return first, first + slope, float(has_edge.mean())
+        return 0, 0
+    weight = np.maximum(profile - profile.max(axis=0) / 3, 0)[:, has_edge]
+    return _fitted(_ALONG[has_edge], (weight * around[:, has_edge]).sum(axis=0) / weight.sum(axis=0))
+
+
+def bands(picture: Array, corners: Array, width_px: float) -> Iterator[Array]:
+    """For each side, the pixels just inside it and those just outside."""
+    for start, end, outward in _sides(corners, width_px / (_BAND_ROWS + 1)):
+        strip = _strip(picture, start, end, outward, _BAND_ROWS + 1)
+        yield np.stack([strip[:_BAND_ROWS], strip[-_BAND_ROWS:]])
+
+
+def parting(pair: Array) -> float:
+    """How little the colours of two bands have in common, from 0 to 1."""
+    inside, outside = map(_tally, _colour_bins(pair))
+    return float(np.abs(inside - outside).sum() / (inside + outside).sum())
+
+
+def _colour_bins(pixels: Array) -> Array:
+    """By two tints and brightness. The bins hold about equal shares, but are no finer than the noise."""
+    blue, green, red = pixels.reshape(-1, 3).T + np.float32(10)
+    bins = np.zeros(len(green), np.intp)
+    for feature, grain in ((red / green, 0.04), (blue / green, 0.06), (blue + green + red, 3)):
+        levels = np.rint(feature / grain)
+        ordered = np.sort(levels[::5])
+        bins *= _BINS
+        for index in range(1, _BINS):
+            bins += levels > ordered[index * len(ordered) // _BINS]
+    return bins.reshape(pixels.shape[:-1])
+
+
+def _tally(bins: Array) -> Array:
+    return np.bincount(bins.ravel(), minlength=_BINS**3)
+
+
+def _best_line(merit: Array) -> Array:
+    return _LINES[merit[_LINES, _STRETCH].sum(axis=1).argmax()]
+
+
+def _fitted(along: Array, rows: Array) -> tuple[float, float]:
+    centred = along - along.mean()
+    slope = centred @ rows / (centred @ centred)
+    first = rows.mean() - slope * along.mean() - _STEPS
+    return first, first + slope
+
+
+def _sides(corners: Array, step_px: float) -> Iterator[tuple[Array, Array, Array]]:
+    """The ends of each, and a step outward from it."""
+    for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
+        along = end - start
+        outward = np.array([along[1], -along[0]]) * step_px / np.hypot(*along)
+        yield start + _END_SHARE * along, end - _END_SHARE * along, outward
+
+
+def _strip(picture: Array, start: Array, end: Array, outward: Array, steps: int) -> Array:
+    """Rows that run along the side, from so many steps inside it to as many outside."""
+    along = (end - start) / _SAMPLES
+    to_picture = np.stack([along, outward, start + along / 2 - steps * outward], axis=1)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    size = _SAMPLES, 2 * steps + 1
+    return cv2.warpAffine(picture, to_picture, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
