@@ -129,7 +129,8 @@ def _open_workers(threads: int | None, scheduler: str | None) -> Workers:
 def _join_each(
     batch: Batch, jobs: list[Job], study: Study, output: Output
 ) -> tuple[list[Measured], list[str]]:
-    measured, failures, left_out = [], [], []
+    measured, failures = [], []
+    left_out: list[str] = []
     for job in jobs:
         recording, joined = job.given.recording, None
         pictures = list(map(str, recording.errors))

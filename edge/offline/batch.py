@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -58,13 +59,14 @@ class Batch:
         self._study, self._settings, self._video = study, settings, video
         self._journal, self._workers, self._output = journal, workers, output
         self._progress, self._reporting = progress, threading.Lock()
+        self._places = count()
         self._names: Counter[str] = Counter()
         self._started: set[Path] = set()
         # Frames that an earlier run measured.
         self.resumed_frames = 0
 
     def start(self, given: Input, chunk_frames: int) -> Job:
-        job = Job(given, self._names.total(), self._names[given.name])
+        job = Job(given, next(self._places), self._names[given.name])
         self._names[given.name] += 1
         parts = cut(given, self._study, self._video, chunk_frames)
         job.pieces = [self._start(job, *part) for part in parts] or [self._start(job, given)]
@@ -106,8 +108,8 @@ class Batch:
         return piece
 
     def _call_off(self, pieces: list[Piece]) -> None:
+        self._workers.cancel(pieces)
         for piece in pieces:
-            self._workers.cancel(piece)
             if not is_finished(piece.folder):
                 shutil.rmtree(piece.folder, ignore_errors=True)
 
@@ -144,9 +146,8 @@ class Batch:
             yield record
 
     def _stitched(self, job: Job) -> Iterator[Record]:
-        make_stitcher = type(self._study).STITCHER
-        assert make_stitcher
-        stitcher, pieces, taught = make_stitcher(job.given, self._output), job.pieces, False
+        assert self._study.STITCHER
+        stitcher, pieces, taught = self._study.STITCHER(job.given, self._output), job.pieces, False
         for index in range(len(pieces)):
             record = self._record(job, pieces[index])
             if not (taught or stitcher.fits(record["kept"])):

@@ -67,10 +67,11 @@ class ClusterWorkers:
         if outcome:
             raise outcome
 
-    def cancel(self, piece: Piece) -> None:
-        self._unchecked = [other for other in self._unchecked if other is not piece]
-        if future := self._futures.pop(piece.folder, None):
-            future.release()
+    def cancel(self, pieces: list[Piece]) -> None:
+        folders = {piece.folder for piece in pieces}
+        self._unchecked = [piece for piece in self._unchecked if piece.folder not in folders]
+        for folder in folders & self._futures.keys():
+            self._futures.pop(folder).release()
 
     def close(self) -> None:
         self._client.close()

@@ -1,7 +1,6 @@
 """The tables, figures and gallery of one recording of droplets."""
 
 import math
-import zlib
 from collections import Counter
 from typing import Any
 
@@ -12,7 +11,8 @@ from edge.offline.display import ACCEPTED_COLOUR, REJECTED_COLOUR, Mark
 from edge.offline.gallery import Shelf
 from edge.offline.inputs import Input
 from edge.offline.output import Output
-from edge.offline.results import Chunk, Results
+from edge.offline.results import Results
+from edge.offline.seams import Seams
 from edge.settings import TaskSettings
 from edge.spectrum import BINS_PER_OCTAVE
 from edge.tasks.droplets.focus import SMALLEST_PX
@@ -25,42 +25,6 @@ from edge.tasks.droplets.task import DropletTask, Reading
 PIXEL_EDGES = 2 ** (np.arange(10 * BINS_PER_OCTAVE + 1) / BINS_PER_OCTAVE)
 # What a chunk keeps beside each sighting, for its droplets to be listed once its tracks are joined.
 SPOOLED_DETAILS = ("accepted", "counts", "ends", "true_px")
-# Neighbouring chunks compare their tracks over this many frames either side of their seam.
-_SEAM_FRAMES = 4
-
-
-class Seams:
-    """What a chunk saw at its two ends."""
-
-    def __init__(self, chunk: Chunk) -> None:
-        self._own = chunk.own
-        self._rows: dict[int, list[Array]] = {self._own.start: [], self._own.stop: []}
-        self._crcs: dict[int, int] = {}
-        self._tracks = 0
-
-    def add(self, detections: Detections, frames: dict[int, Frame]) -> None:
-        self._tracks = max(self._tracks, int(detections.columns["track"].max(initial=-1)) + 1)
-        for seam, rows in self._rows.items():
-            near = rows_within(detections, range(seam - _SEAM_FRAMES, seam + _SEAM_FRAMES)).columns
-            table = np.column_stack([near[name] for name in ("frame", "track", "x_px", "y_px")])
-            rows.append(table[near["track"] >= 0])
-            # Both chunks read this frame, which shows whether seeking was exact.
-            if seam - 1 in frames:
-                self._crcs[seam] = zlib.crc32(frames[seam - 1].data)
-
-    def to_plain(self, task: DropletTask) -> dict[str, Any]:
-        start, stop = self._rows
-        return {
-            "start": np.concatenate(self._rows[start]),
-            "end": np.concatenate(self._rows[stop]),
-            "crc_before": self._crcs.get(start),
-            "last_crc": self._crcs.get(stop),
-            "tracks": self._tracks,
-            "readings": list(task.readings),
-            "reading": task.reading,
-            "certainty": int(task.certainty),
-            "fouled": task.fouled,
-        }
 
 
 class DropletResults(Results):
@@ -82,7 +46,7 @@ class DropletResults(Results):
     def begin(self, task: DropletTask) -> None:
         if self.chunk:
             task.take_chunk(self.chunk.own, self.chunk.lesson and Reading(*self.chunk.lesson))
-            self._seams = Seams(self.chunk)
+            self._seams = Seams(self.chunk.own)
 
     def mark(self, detections: Detections, row: int) -> Mark:
         x, y, diameter_px, diameter_um = (

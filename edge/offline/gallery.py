@@ -1,6 +1,5 @@
 """A few close-ups, drawn evenly from a recording of any length in one pass."""
 
-import base64
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,15 +15,16 @@ TILE_PX = 112
 
 @dataclass(frozen=True)
 class Tile:
-    picture: Array
+    # Encoded once the sample is final, since a batch may hold the tiles of thousands of recordings.
+    picture: Array | bytes
     caption: str
     # Where it was seen.
     place: str
     size_px: float
 
     @property
-    def data_url(self) -> str:
-        return "data:image/jpeg;base64," + base64.b64encode(to_jpeg(self.picture)).decode()
+    def jpeg(self) -> bytes:
+        return self.picture if isinstance(self.picture, bytes) else to_jpeg(self.picture)
 
 
 class Shelf:
@@ -53,7 +53,8 @@ class Shelf:
         self._keep(other._kept)
 
     def to_plain(self) -> list[Any]:
-        return [self.title, self._capacity, self.offered, [(wait, vars(tile)) for wait, tile in self._kept]]
+        kept = [(wait, vars(tile) | {"picture": tile.jpeg}) for wait, tile in self._kept]
+        return [self.title, self._capacity, self.offered, kept]
 
     @classmethod
     def from_plain(cls, plain: list[Any]) -> "Shelf":

@@ -13,7 +13,7 @@ from edge.errors import InputError
 from edge.offline.output import writing_in
 from edge.offline.piece import PIECE_VERSION, is_finished, stamp
 
-FOLDER = ".resume"
+FOLDER = ".edge-resume"
 _SHIPPED_MODELS = Path(__file__).parents[1] / "models"
 
 

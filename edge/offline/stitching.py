@@ -1,6 +1,5 @@
 """Joins the chunks of a recording of droplets into the rows that a single pass gives."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,13 @@ from edge.offline.droplets import SPOOLED_DETAILS
 from edge.offline.inputs import Input
 from edge.offline.output import Output
 from edge.offline.packing import unpack_file
+from edge.offline.seams import same_tracks, see_alike
 from edge.tasks.droplets.ledger import DropletLedger
 from edge.tasks.droplets.sequence import Certainty
 from edge.tasks.droplets.tally import Sum, size_bins
 
-# Two chunks have slightly different backgrounds, and so place one sighting slightly apart.
-_SAME_PLACE_PX = 1.5
+# After losing the view, a single pass waits up to this long before it will take another background.
+_RECOVERY_FRAMES = 512
 
 
 class DropletStitcher:
@@ -36,8 +36,11 @@ class DropletStitcher:
         return not self._settled or all(reading == self.lesson for reading in kept["seams"]["readings"])
 
     def add(self, kept: dict[str, Any], folder: Path) -> None:
-        self._check(kept)
+        if self._before and not self._follows(self._before, kept):
+            raise InputError(f"{self._given.name}: its chunks do not agree")
         seams = kept.pop("seams")
+        if kept["seen"].get("sightings") and not self._settled:
+            self.lesson, self._settled = seams["reading"], seams["certainty"] == Certainty.FINAL
         crossing = self._carry_over(seams)
         for columns in unpack_file(folder / "detections.csv"):
             details = {name: columns.pop(name) for name in SPOOLED_DETAILS}
@@ -56,27 +59,29 @@ class DropletStitcher:
     def _write(self, table: str, columns: dict[str, Array], frame: Array) -> None:
         self._output.table(table).write({"source": self._given.source_column(frame), **columns})
 
-    def _check(self, kept: dict[str, Any]) -> None:
-        seams, before = kept["seams"], self._before
-        has_drops = kept["seen"].get("sightings", 0) > 0
-        # A single pass pools its evidence, where chunks with few drops would each go by too little.
-        unsure = seams["certainty"] == Certainty.GUESSED or seams["readings"] != [self.lesson]
-        if (
-            not self.fits(kept)
-            or (self.lesson and has_drops and unsure and not self._settled)
-            or (before and (before["last_crc"] is None or before["last_crc"] != seams["crc_before"]))
-            # A large splash is known from scenery only by the view before it.
-            or (before and before["fouled"][-1] and not any(seams["fouled"][:2]))
-        ):
-            raise InputError(f"{self._given.name}: its chunks do not agree")
-        if has_drops and not self._settled:
-            self.lesson, self._settled = seams["reading"], seams["certainty"] == Certainty.FINAL
+    def _follows(self, before: dict[str, Any], kept: dict[str, Any]) -> bool:
+        """Whether a single pass would have found the same in this chunk."""
+        seams = kept["seams"]
+        if not (self.fits(kept) and see_alike(before["end"], seams["start"])):
+            return False
+        # A large splash is known from scenery only by the view before it.
+        if before["fouled"][-1] and not any(seams["fouled"][:2]):
+            return False
+        if not (self.lesson and kept["seen"].get("sightings")):
+            return True
+        if before["lost_until"] > before["end"]["frame"] - _RECOVERY_FRAMES:
+            return False
+        # A single pass pools its evidence, where sparse chunks would each go by too little.
+        sure = seams["certainty"] > Certainty.GUESSED and seams["readings"] == [self.lesson]
+        return self._settled or sure
 
     def _carry_over(self, seams: dict[str, Any]) -> Array:
         """Starts a chunk's numbering. Returns which of its tracks the chunk before has begun."""
         # One more than there are tracks, so that -1, for a sighting without one, finds -1.
         numbers, counted = np.full(seams["tracks"] + 1, -1), np.zeros(seams["tracks"] + 1, bool)
-        for earlier, later in _same_tracks(self._before["end"], seams["start"]) if self._before else ():
+        for earlier, later in (
+            same_tracks(self._before["end"], seams["start"]).items() if self._before else ()
+        ):
             numbers[later], counted[later] = self._numbers[earlier], self._counted[earlier]
         self._numbers, self._counted = numbers, counted
         return numbers >= 0
@@ -96,21 +101,3 @@ class DropletStitcher:
         self._numbers[new] = np.arange(self._tracks, self._tracks + len(new))
         self._tracks += len(new)
         return self._numbers[track]
-
-
-def _same_tracks(earlier: Array, later: Array) -> list[tuple[int, int]]:
-    """Pairs of tracks, one to one, from two chunks' rows of (frame, track, x, y) about their seam."""
-    votes: Counter[tuple[int, int]] = Counter()
-    for frame in np.intersect1d(earlier[:, 0], later[:, 0]):
-        ours, theirs = earlier[earlier[:, 0] == frame], later[later[:, 0] == frame]
-        gaps_px = np.hypot(ours[:, 2, None] - theirs[:, 2], ours[:, 3, None] - theirs[:, 3])
-        near = gaps_px.min(axis=1) < _SAME_PLACE_PX
-        tracks = ours[near, 1], theirs[gaps_px.argmin(axis=1)[near], 1]
-        votes.update(zip(*(each.astype(int).tolist() for each in tracks), strict=True))
-    pairs: dict[int, int] = {}
-    taken = set()
-    for (first, second), _ in votes.most_common():
-        if first not in pairs and second not in taken:
-            pairs[first] = second
-            taken.add(second)
-    return list(pairs.items())

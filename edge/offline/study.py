@@ -1,6 +1,6 @@
 """What a task makes of all a batch's recordings together: the summary, the report and a few lines."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
@@ -32,6 +32,8 @@ class Stitcher(Protocol):
     # What a chunk that does not fit is to be measured again with.
     lesson: Any
 
+    def __init__(self, given: Input, output: Output) -> None: ...
+
     def fits(self, kept: dict[str, Any]) -> bool: ...
 
     def add(self, kept: dict[str, Any], folder: Path) -> None:
@@ -48,7 +50,7 @@ class Study:
     # The task's own options. Those that the user gave are in `options`; any other is refused.
     OPTIONS: ClassVar[tuple[str, ...]] = ()
     # Without one, a sequence is never cut into chunks.
-    STITCHER: ClassVar[Callable[[Input, Output], Stitcher] | None] = None
+    STITCHER: ClassVar[type[Stitcher] | None] = None
 
     def __init__(self, settings: TaskSettings, options: Mapping[str, Any]) -> None:
         self.settings = settings

@@ -40,7 +40,7 @@ class Workers(Protocol):
     def wait_for(self, piece: Piece) -> None:
         """Raises what measuring it raised."""
 
-    def cancel(self, piece: Piece) -> None: ...
+    def cancel(self, pieces: list[Piece]) -> None: ...
 
     def close(self) -> None: ...
 
@@ -79,9 +79,10 @@ class LocalWorkers:
         if outcome := self._outcomes[piece.folder]:
             raise outcome
 
-    def cancel(self, piece: Piece) -> None:
+    def cancel(self, pieces: list[Piece]) -> None:
         with self._changed:
-            self._waiting = sorted(entry for entry in self._waiting if entry[2] is not piece)
+            if folders := {piece.folder for piece in pieces if piece.folder not in self._outcomes}:
+                self._waiting = sorted(entry for entry in self._waiting if entry[1] not in folders)
 
     def close(self) -> None:
         with self._changed:

@@ -161,7 +161,9 @@ def test_an_interrupted_run_leaves_earlier_results(plants, plant_model, save, ed
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     with subprocess.Popen([*command, "--out", first.out], preexec_fn=allow_ctrl_c) as process:
-        while process.poll() is None and not any(first.out.glob(".resume/*/.unfinished-*/detections.csv")):
+        while process.poll() is None and not any(
+            first.out.glob(".edge-resume/*/.unfinished-*/detections.csv")
+        ):
             time.sleep(0.05)
         time.sleep(1)
         process.send_signal(stop)

@@ -108,6 +108,14 @@ def test_chunks_that_do_not_meet_give_way_to_a_single_pass(run, long_clip, tmp_p
     assert all(chunked[key] == single[key] for key in ("flux", "detections.csv", "droplets.csv"))
 
 
+@pytest.mark.parametrize(("where", "dimming"), [(np.s_[200:, 100:130, 50:90], 3), (np.s_[250:420], 60)])
+def test_a_blot_or_a_black_out_before_a_seam_changes_nothing(run, long_clip, tmp_path, where, dimming):
+    clip = np.load(long_clip)[:800]
+    clip[where] //= dimming
+    np.save(tmp_path / "clip.npy", clip)
+    assert_alike(run(tmp_path / "clip.npy", chunk_frames=400), run(tmp_path / "clip.npy"))
+
+
 def test_a_damaged_sequence_is_treated_as_in_a_single_pass(run, long_clip, tmp_path):
     folder = tmp_path / "frames"
     folder.mkdir()

@@ -75,13 +75,13 @@ def test_a_killed_worker_changes_nothing(dask, edge_command, long_clip, tmp_path
         text=True,
     ) as process:
         # Each worker is then in the middle of a chunk.
-        while len(list(tmp_path.glob("out/.resume/*/.unfinished-*"))) < 2:
+        while len(list(tmp_path.glob("out/.edge-resume/*/.unfinished-*"))) < 2:
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.005)
         dask.kill(doomed)
         [error] = process.stderr.read().splitlines()
     assert process.returncode == 2 and "junk.npy" in error
-    assert not (tmp_path / "out/.resume").exists()
+    assert not (tmp_path / "out/.edge-resume").exists()
     for table in ("detections.csv", "droplets.csv"):
         assert (tmp_path / "out" / table).read_bytes() == (tmp_path / "local" / table).read_bytes()
 

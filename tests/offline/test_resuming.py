@@ -52,7 +52,7 @@ def resumed_frames(inputs, out, settings=SETTINGS, **options):
 def test_a_resumed_batch_measures_only_the_rest_and_writes_the_same(clips, tmp_path, monkeypatch):
     analyze(clips, tmp_path / "straight", SETTINGS, threads=1, fan=True, video=True)
     interrupt(clips, tmp_path / "out", fan=True, video=True)
-    assert [path.name for path in (tmp_path / "out").iterdir()] == [".resume"]
+    assert [path.name for path in (tmp_path / "out").iterdir()] == [".edge-resume"]
     measured, measure = [], workers.measure_piece
     monkeypatch.setattr(workers, "measure_piece", lambda *job: (measured.append(job[0]), measure(*job)))
     assert resumed_frames(clips, tmp_path / "out", fan=True, video=True) == 80
@@ -97,7 +97,7 @@ def test_nothing_stale_is_used(clips, tmp_path, monkeypatch, change, frames):
     interrupt(clips, out, settings)
     changes = {
         "input": lambda: rewrite_keeping_its_time(clips[0]),
-        "damage": lambda: os.truncate(next(out.glob(".resume/*/detections.csv")), 10),
+        "damage": lambda: os.truncate(next(out.glob(".edge-resume/*/detections.csv")), 10),
         "model": lambda: rewrite_keeping_its_time(model),
         "rig": lambda: rig.write_text(json.dumps(RIG | {"scale": {"um_per_px": 21}})),
         "version": lambda: monkeypatch.setattr(journal, "version", lambda _: "9.9"),
@@ -105,7 +105,7 @@ def test_nothing_stale_is_used(clips, tmp_path, monkeypatch, change, frames):
     changes.get(change, lambda: None)()
     settings = settings.model_copy(update={"min_score": 0.7} if change == "setting" else {})
     assert resumed_frames(clips, out, settings) == frames
-    assert not (out / ".resume").exists()
+    assert not (out / ".edge-resume").exists()
 
 
 def test_a_mistyped_retry_loses_nothing(clips, tmp_path):
@@ -117,7 +117,7 @@ def test_a_mistyped_retry_loses_nothing(clips, tmp_path):
 
 def test_two_runs_cannot_share_a_folder(clips, tmp_path):
     interrupt(clips, tmp_path / "out")
-    with (tmp_path / "out/.resume/batch.json").open("a") as held:
+    with (tmp_path / "out/.edge-resume/batch.json").open("a") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         with pytest.raises(InputError, match="another edge analyze"):
             analyze(clips, tmp_path / "out", SETTINGS)
@@ -154,8 +154,8 @@ def test_a_stopped_command_leaves_no_helper_and_goes_on(run_edge, edge_command, 
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
-            wait_until(lambda: any(out.glob(".resume/*/piece.msgpack")))
-            wait_until(lambda: len(list(out.glob(".resume/*/.unfinished-*/detections.csv"))) == 2)
+            wait_until(lambda: any(out.glob(".edge-resume/*/piece.msgpack")))
+            wait_until(lambda: len(list(out.glob(".edge-resume/*/.unfinished-*/detections.csv"))) == 2)
             [helper] = " ".join(
                 p.read_text() for p in Path(f"/proc/{process.pid}/task").glob("*/children")
             ).split()
@@ -204,7 +204,7 @@ def test_a_recording_that_kills_every_helper_is_an_error(clips, tmp_path, helper
     monkeypatch.setattr(workers, "_PROGRAM", dying)
     with pytest.raises(EdgeError, match=r"b\.npy: the process that was measuring it died"):
         analyze(clips[:2], tmp_path / "out", SETTINGS, threads=2)
-    assert len(list((tmp_path / "out").glob(".resume/*/piece.msgpack"))) == 1
+    assert len(list((tmp_path / "out").glob(".edge-resume/*/piece.msgpack"))) == 1
 
 
 def test_a_short_batch_starts_no_process(clips, tmp_path, monkeypatch):

@@ -19,10 +19,6 @@ class Picture:
     jpeg: bytes
     caption: str
 
-    @property
-    def data_url(self) -> str:
-        return "data:image/jpeg;base64," + base64.b64encode(self.jpeg).decode()
-
 
 @dataclass(frozen=True)
 class Section:
@@ -70,6 +66,7 @@ def render_report(summary: Entry, sections: Iterable[Section], wording: Wording)
         sections=[*sections, Section("Settings", used)],
         wording=wording,
         row_names=_row_names,
+        data_url=lambda jpeg: "data:image/jpeg;base64," + base64.b64encode(jpeg).decode(),
         unknown=UNKNOWN,
     )
 

@@ -77,9 +77,11 @@ class DropletTask:
         self._phases = 2 if settings.pairs else 1 if self._detector and tracked else 0
         self._finder: SequenceFinder | StillFinder = self._still_finder()
         self._own: range | None = None
-        # Of a chunk's own frames: each way in which they were read, and whether each batch was fouled.
+        # Of a chunk's own frames: each way in which they were read, whether each batch was fouled, and the
+        # end of the last batch in which the view was lost.
         self.readings: set[Reading] = set()
         self.fouled: list[bool] = []
+        self.lost_until = -math.inf
         self._primed = False
         self._frames_to_next_try = math.inf
         self._for_try: dict[int, Frame] = {}
@@ -143,6 +145,8 @@ class DropletTask:
         found = self._finder.find(batch) if len(batch) else NOTHING
         if self._own and self._owns(batch):
             self.fouled.append(bool(found.seen["fouled"]))
+            if found.seen["lost"] >= min(len(batch), _FRAMES_A_TRY):
+                self.lost_until = int(batch.numbers[-1])
             if len(found.drops) or isinstance(self._finder, SequenceFinder):
                 self.readings.add(self.reading)
         if not self.surveyor.pool or (len(batch) < _FEWEST_OVERLAPPED and not self._linking):
