@@ -15,8 +15,8 @@ SHIPPED_MODEL = Path(__file__).parents[2] / "models" / "cards.onnx"
 # The version is that of the input's levels and the output's meaning.
 MODEL_METADATA = {"edge_kind": "card_stains", "edge_version": "1"}
 
-# The network halves a picture four times.
-_MULTIPLE_PX = 16
+# The network halves a picture five times.
+_MULTIPLE_PX = 32
 # What a tile sees beyond the part that it answers for.
 _MARGIN_PX = 64
 # Height and width. A 76x26 mm card at 600 dpi is one tile on the CPU; a plan has one fixed size.

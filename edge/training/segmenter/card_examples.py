@@ -17,8 +17,8 @@ from edge.training.segmenter.registration import register
 
 # Rendered cards for training start here, clear of the seeds that tests and benchmarks use.
 _FIRST_SEED = 2**40
-_SIDE_PX = 160
-_LEAST_AGREEMENT = 0.6
+_SIDE_PX = 192
+_LEAST_AGREEMENT = 0.5
 # Below this share of stain there is nothing to align on, and no need to.
 _BLANK = 0.0005
 

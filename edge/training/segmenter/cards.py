@@ -21,9 +21,12 @@ from edge.training.segmenter.network import Shape, UNet
 from edge.training.segmenter.stored import load_unet, save_unet
 from edge.training.segmenter.train import score_examples, train
 
-SHIPPED_STEPS, ADAPTING_STEPS = 11_000, 600
-_CROPS, _CROP_PX = 8, 128
-_MOST_RENDERED = 11_000
+SHIPPED_STEPS, ADAPTING_STEPS = 10_000, 600
+# The fifth level sees across a stain of 200 px, which in grey is all that tells it from a shadow.
+_SHAPE = Shape(widths=(16, 32, 48, 64, 64))
+# A batch's count and side: many small crops for variety, or a few large ones for context.
+_CROPS = ((14, 96), (4, 192))
+_MOST_RENDERED = 9000
 _ONE_HELD_OUT_IN = 5
 
 
@@ -43,10 +46,10 @@ def train_cards(recipe: Recipe, out: Path, work: Path, report: Report) -> None:
     torch.manual_seed(recipe.seed)
     if start:
         check_model(start)
-    network = load_unet(start) if start else UNet(Shape())
+    network = load_unet(start) if start else UNet(_SHAPE)
     own = _own_examples(recipe, start, report)
     steps = recipe.steps or (ADAPTING_STEPS if start else SHIPPED_STEPS)
-    count = min(steps + _CROPS, _MOST_RENDERED)
+    count = min(steps + 8, _MOST_RENDERED)
     report(f"Rendering {count} cards")
     rendered = [rendered_example(recipe.seed, number) for number in range(count)]
     held_out = own[_ONE_HELD_OUT_IN - 1 :: _ONE_HELD_OUT_IN]
@@ -57,7 +60,7 @@ def train_cards(recipe: Recipe, out: Path, work: Path, report: Report) -> None:
     schedule = Schedule(steps, recipe.seed, 5e-4 if start else 3e-3, weight_decay=0.01, muon=True)
     train(
         network,
-        lambda rng: random_crops(examples, rng, _CROPS, _CROP_PX),
+        lambda rng: random_crops(examples, rng, *_CROPS[rng.integers(2)]),
         Objective(contrast=recipe.contrast),
         schedule,
         checkpoint_path(work, schedule, recipe.contrast, _digest(start, own)),
@@ -116,7 +119,7 @@ def _write_card(network: UNet, out: Path, rows: dict[str, str]) -> None:
     weights = sum(value.numel() for value in network.parameters())
     layout = {
         "Layers": f"A U-Net of {widths} channels, from half resolution down; {weights:,} weights, float32",
-        "Input": "`pictures`, [batch, 3, height, width], sides in multiples of 16: the logarithm of "
+        "Input": "`pictures`, [batch, 3, height, width], sides in multiples of 32: the logarithm of "
         "B, G and R relative to the paper. `edge/tasks/cards/segment.py` makes them",
         "Output": "`mask`, [batch, 1, height, width]: the probability of stain. The boundary is at one half",
     }
