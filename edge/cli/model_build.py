@@ -33,9 +33,11 @@ def build(
     out: Annotated[Path | None, typer.Option(metavar="FILE.engine", help="Also write the plan here.")] = None,
 ) -> None:
     """Build a TensorRT plan for this GPU, check it against ONNX Runtime, and cache it."""
+    from edge.engines.factory import read_metadata
     from edge.engines.plan_file import PLAN_SUFFIXES, is_plan, read_plan, write_plan
-    from edge.engines.tensorrt.plans import VERDICT_KEY, rebuild_plan
+    from edge.engines.tensorrt.plans import VERDICT_KEY, Recipe, rebuild_plan
     from edge.sources.files import open_recordings
+    from edge.tasks.cards import segment
     from edge.tasks.droplets.network import SHIPPED_MODEL
 
     model = model or SHIPPED_MODEL
@@ -43,7 +45,12 @@ def build(
     settings = task_settings(given)
     if is_plan(model):
         raise InputError(f"{model}: this is a plan already; give the ONNX file")
-    if precision == "int8" and not frames:
+    is_for_cards = read_metadata(model).get("edge_kind") == segment.MODEL_METADATA["edge_kind"]
+    if is_for_cards and (frames or layout or tiled):
+        raise InputError(
+            f"{model}: a stain model is built on rendered cards; leave out --frames, --layout and --tiled"
+        )
+    if precision == "int8" and not frames and not is_for_cards:
         raise InputError("--precision int8 needs --frames: footage from the camera that the plan will serve")
     if out and not (is_plan(out) and out.parent.is_dir()):
         raise InputError(
@@ -53,7 +60,10 @@ def build(
     try:
         if errors:
             raise errors[0]
-        entry = rebuild_plan(_recipe(model, settings, recordings))
+        if is_for_cards:
+            entry = rebuild_plan(Recipe(model, precision, 1, segment.sample_tiles))
+        else:
+            entry = rebuild_plan(_recipe(model, settings, recordings))
     finally:
         for recording in recordings:
             recording.close()

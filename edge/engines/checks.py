@@ -24,6 +24,9 @@ def tensor_check(metadata: Mapping[str, str]) -> Check:
     if metadata.get("edge_kind") == "droplet_patches":
         # One output is the log of the diameter, so 0.01 is 1% in size whatever the precision.
         return Check("largest change in an output", {"fp32": 0.001, "fp16": 0.01, "int8": 0.01}, _absolute)
+    if metadata.get("edge_kind") == "card_stains":
+        # Rounding may tip any one pixel on a boundary; 0.001 is at most 0.1 points of coverage.
+        return Check("mean change in the mask", {"fp32": 0.0001, "fp16": 0.001, "int8": 0.005}, _mean)
     return Check(
         "largest change as a share of an output's range",
         {"fp32": 0.001, "fp16": 0.02, "int8": 0.1},
@@ -33,6 +36,12 @@ def tensor_check(metadata: Mapping[str, str]) -> Check:
 
 def _absolute(expected: Results, actual: Results) -> float:
     return max(change for change, _ in _changes(expected, actual))
+
+
+def _mean(expected: Results, actual: Results) -> float:
+    if np.isinf(_absolute(expected, actual)):
+        return np.inf
+    return max(float(np.abs(new[0] - old[0]).mean()) for old, new in zip(expected, actual, strict=True))
 
 
 def _relative(expected: Results, actual: Results) -> float:
