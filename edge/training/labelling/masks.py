@@ -1,6 +1,7 @@
 """Masks from the cards' and the wetting task's segmenters."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
@@ -36,10 +37,18 @@ def propose_stains(model: Model, recording: FileRecording, every: int, threads: 
 def propose_wet_areas(model: Model, recording: FileRecording, every: int, threads: int, keep: Keep) -> None:
     """Through the whole task, since a clip's dry leaf shows what a single picture cannot."""
 
+    areas_px: list[int] = []
+
     def consume(detections: Detections, frames: dict[int, Frame]) -> None:
         for (number, frame), patches in zip(frames.items(), detections.details["patches"], strict=True):
             if number % every == 0 and patches is not None:
-                keep(_proposal(number, frame, painted(patches, frame.shape[:2], frame.shape[:2])))
+                soft = painted(patches, frame.shape[:2], frame.shape[:2])
+                proposal = _proposal(number, frame, soft)
+                areas_px.append(int(np.count_nonzero(soft >= 128)))
+                # A patch that is missed whole leaves no doubtful edge, only a jump in the area.
+                recent = areas_px[-1 if recording.footage.stills else -2 :]
+                jump = (max(recent) - min(recent)) / max(*recent, 1)
+                keep(replace(proposal, doubt=proposal.doubt + jump))
 
     with closing(WettingTask(model.settings, recording.footage, threads)) as task:
         if not recording.footage.stills:

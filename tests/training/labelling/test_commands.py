@@ -120,5 +120,6 @@ def test_a_wetting_clip_gets_masks(edge_model, tmp_path):
     np.save(tmp_path / "leaf.npy", np.array(frames)[..., ::-1])
     edge_model("label", "wetting", tmp_path / "leaf.npy", "--every", 6, "--out", tmp_path / "set")
     found = [np.count_nonzero(read_masked(*pair)[1]) for pair in masked_pictures(tmp_path / "set")]
-    assert found == pytest.approx(areas_px[::6], rel=0.2, abs=20)
+    assert found == pytest.approx(areas_px[::6], abs=0.2 * areas_px[6])
+    assert [row["frame"] for row in review(tmp_path / "set")] == ["6", "0"]
     assert "IoU" in edge_model("eval", "wetting", tmp_path / "set", "--out", tmp_path / "scored").stdout
