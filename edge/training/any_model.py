@@ -44,6 +44,8 @@ def identify(name: str, options: TaskSettings) -> Model:
     kind = metadata.get("edge_kind", "detect")
     if kind not in _TASK_OF_KIND:
         raise InputError(f"{path}: it is a {kind!r} model, which gives neither boxes nor masks")
+    if kind != "detect" and (options.layout or options.tiled):
+        raise InputError(f"--layout and --tiled are for whole-frame detectors; {path.name} is not one")
     settings = options.model_copy(update={"task": _TASK_OF_KIND[kind], "model": path})
     settings.check_they_apply()
     usual = _usual_min_score(path, settings.task, metadata)

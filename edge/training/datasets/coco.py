@@ -60,12 +60,17 @@ def _read(tree: Tree, path: Path, content: dict[str, Any]) -> Labels:
             marked.append(Marked(picture, split or tree.split_of(picture), path, marks[image["id"]], size))
         else:
             tree.note(NO_PICTURE, f"{image['file_name']} in {path}")
-    # Roboflow lists the project itself as a first category, the parent of all the others.
-    parents = {category.get("supercategory") for category in categories[1:]}
-    first, used = next(iter(categories), {}), {annotation["category_id"] for annotation in annotations}
-    if first.get("supercategory") == "none" and parents == {first["name"]} and first["id"] not in used:
-        del names[first["id"]]
+    if _starts_with_project(categories) and all(
+        row["category_id"] != categories[0]["id"] for row in annotations
+    ):
+        del names[categories[0]["id"]]
     return list(names.values()), marked
+
+
+def _starts_with_project(categories: list[dict[str, Any]]) -> bool:
+    """Roboflow lists the project itself as a first category, the parent of all the others."""
+    parents = [category.get("supercategory") for category in categories]
+    return parents[:1] == ["none"] and set(parents[1:]) == {categories[0]["name"]}
 
 
 def _corners(annotation: dict[str, Any], where: str) -> Corners:
