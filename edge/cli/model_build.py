@@ -39,18 +39,20 @@ def build(
     from edge.sources.files import open_recordings
     from edge.tasks.cards import segment
     from edge.tasks.droplets.network import SHIPPED_MODEL
+    from edge.tasks.wetting.segment import simulated_inputs
 
     model = model or SHIPPED_MODEL
     given = {"model": model, "precision": precision, "layout": layout, "tiled": tiled, "backend": "tensorrt"}
     settings = task_settings(given)
     if is_plan(model):
         raise InputError(f"{model}: this is a plan already; give the ONNX file")
-    is_for_cards = read_metadata(model).get("edge_kind") == segment.MODEL_METADATA["edge_kind"]
-    if is_for_cards and (frames or layout or tiled):
+    segmenters = {"card_stains": segment.sample_tiles, "wet_area": simulated_inputs}
+    simulated = segmenters.get(read_metadata(model).get("edge_kind", ""))
+    if simulated and (frames or layout or tiled):
         raise InputError(
-            f"{model}: a stain model is built on rendered cards; leave out --frames, --layout and --tiled"
+            f"{model}: a segmenter is built on simulated pictures; leave out --frames, --layout and --tiled"
         )
-    if precision == "int8" and not frames and not is_for_cards:
+    if precision == "int8" and not frames and not simulated:
         raise InputError("--precision int8 needs --frames: footage from the camera that the plan will serve")
     if out and not (is_plan(out) and out.parent.is_dir()):
         raise InputError(
@@ -60,8 +62,8 @@ def build(
     try:
         if errors:
             raise errors[0]
-        if is_for_cards:
-            entry = rebuild_plan(Recipe(model, precision, 1, segment.sample_tiles))
+        if simulated:
+            entry = rebuild_plan(Recipe(model, precision, 1, simulated))
         else:
             entry = rebuild_plan(_recipe(model, settings, recordings))
     finally:

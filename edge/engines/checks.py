@@ -24,7 +24,7 @@ def tensor_check(metadata: Mapping[str, str]) -> Check:
     if metadata.get("edge_kind") == "droplet_patches":
         # One output is the log of the diameter, so 0.01 is 1% in size whatever the precision.
         return Check("largest change in an output", {"fp32": 0.001, "fp16": 0.01, "int8": 0.01}, _absolute)
-    if metadata.get("edge_kind") == "card_stains":
+    if metadata.get("edge_kind") in ("card_stains", "wet_area"):
         # Rounding may tip any one pixel on a boundary; 0.001 is at most 0.1 points of coverage.
         return Check("mean change in the mask", {"fp32": 0.0001, "fp16": 0.001, "int8": 0.005}, _mean)
     return Check(
