@@ -9,7 +9,7 @@ from edge.cli import model_train_detector as shared
 from edge.cli.training_options import Out, Seed, Threads, Work
 from edge.errors import InputError
 
-RATIO, STEPS = 0.3, 2500
+RATIO, STEPS = 0.3, 3500
 
 
 def prune(

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from edge.training.detector.teaching import Lesson
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
-STEPS, PATIENCE = 4000, 8
+STEPS, CHECKS, PATIENCE = 5000, 10, 4
 # Weights that already detect are moved more gently.
 LEARNING_RATE, FURTHER_LEARNING_RATE = 2e-3, 1e-3
 SIDES_PX = range(64, 2049, 32)
@@ -29,6 +29,7 @@ class Augmentation(str, Enum):
     CUTOUT = "cutout"
     SHADOW = "shadow"
     BLUR = "blur"
+    HAZE = "haze"
     COLOUR = "colour"
     NOISE = "noise"
 
@@ -40,7 +41,7 @@ Without = Annotated[list[Augmentation] | None, typer.Option(help="An augmentatio
 Steps = Annotated[int, typer.Option(min=1, help="Training steps, of 12 crops each.")]
 Patience = Annotated[
     int,
-    typer.Option(min=0, help="Stop after this many of the 20 checks without a gain. 0 never stops early."),
+    typer.Option(min=0, help="Stop after this many of the 10 checks without a gain. 0 never stops early."),
 ]
 Credit = Annotated[str | None, typer.Option(metavar="TEXT", help="Whose data it is, for the model card.")]
 
@@ -103,7 +104,7 @@ def open_lesson(given: dict[str, Any], learning_rate: float) -> "Lesson":
     from edge.training.fitting import Schedule
 
     material = read_material(Path(given["data"]), given["merge_classes"], given["credit"], _report)
-    schedule = Schedule(given["steps"], given["seed"], learning_rate, patience=given["patience"])
+    schedule = Schedule(given["steps"], given["seed"], learning_rate, checks=CHECKS, patience=given["patience"])
     without = tuple(sorted({Augmentation(name).value for name in given["without"] or ()}))
     return Lesson(material, schedule, work, _report, given["tiled"], without)
 

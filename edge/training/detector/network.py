@@ -70,7 +70,11 @@ class Network(nn.Module):
             stages.pop()
         self.stages = nn.ModuleList([nn.Sequential(parts["conv_stem"], parts["bn1"]), *stages])
         for layer in self.stages.modules():
-            if type(layer) is nn.Conv2d and layer.groups > 1 and (layer.kernel_size[0], layer.stride[0]) != (3, 1):
+            if (
+                type(layer) is nn.Conv2d
+                and layer.groups > 1
+                and (layer.kernel_size[0], layer.stride[0]) != (3, 1)
+            ):
                 layer.__class__ = _AwkwardDepthwise
         config = timm.data.resolve_model_data_config(source)
         self.register_buffer("mean", torch.tensor(config["mean"]).view(1, 3, 1, 1))

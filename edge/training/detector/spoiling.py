@@ -10,15 +10,22 @@ from edge.frames import Array
 
 LONGEST_SMEAR_PX = 13
 LARGEST_NOISE = 14
+GREY_CHANCE = 0.05
 
 
 def recolour(picture: Array, rng: np.random.Generator) -> Array:
-    """Saturation, white balance, exposure, haze and gamma."""
-    saturation = rng.lognormal(0, 0.22)
+    """Saturation, white balance, exposure, black level and gamma."""
+    saturation = rng.lognormal(-0.05, 0.25) * (rng.random() > GREY_CHANCE)
     mix = saturation * np.eye(3) + (1 - saturation) / 3 + rng.normal(0, 0.015, (3, 3))
     gains = 2 ** rng.triangular(-1.4, 0.1, 0.7) * rng.lognormal(0, 0.06, (3, 1))
     picture = cv2.transform(picture, np.column_stack([gains * mix, np.full(3, rng.normal(0, 8))]))
     return cv2.LUT(picture, np.rint(255 * np.linspace(0, 1, 256) ** rng.lognormal(0, 0.18)).astype(np.uint8))
+
+
+def add_haze(picture: Array, rng: np.random.Generator) -> Array:
+    """A dusty lens; or any raw camera, beside pictures whose export stretched their contrast."""
+    contrast = rng.uniform(0.35, 1)
+    return cv2.convertScaleAbs(picture, alpha=contrast, beta=(1 - contrast) * rng.uniform(70, 190))
 
 
 def shade(picture: Array, rng: np.random.Generator) -> Array:
@@ -67,6 +74,7 @@ SPOILERS: dict[str, tuple[float, Callable[[Array, np.random.Generator], Array]]]
     "cutout": (0.2, cut_out),
     "shadow": (0.15, shade),
     "blur": (0.25, blur),
+    "haze": (0.3, add_haze),
     "colour": (0.8, recolour),
     "noise": (0.2, add_noise),
 }
