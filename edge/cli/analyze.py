@@ -66,11 +66,16 @@ def analyze(
         raise InputError(f"TASK {task}: it must be droplets, plants, cards or wetting")
     settings = task_settings({**task_options, "task": task})
 
+    import logging
+
     from edge import offline
     from edge.offline.analysis import batch_error
     from edge.offline.tasks import study_of
 
     conditions = offline.Conditions(nozzle or (), pressure_bar or (), distance_mm or (), position_mm or ())
+    if scheduler:
+        # Dask logs a traceback for each fault that is then reported in one line.
+        logging.disable(logging.ERROR)
     # Unwind as for Ctrl-C, so that unfinished files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with _progress_bar() as progress:

@@ -36,6 +36,10 @@ class ClusterWorkers:
         self._version = version("edge")
         self._unchecked: list[Piece] = []
         try:
+            # A client that is given a malformed address fails in a way that it cannot be closed from.
+            distributed.comm.get_address_host_port(address)
+            if address.startswith("tls:") and not distributed.Security().tls_ca_file:
+                raise ValueError("TLS needs certificates under distributed.comm.tls in Dask's configuration")
             self._client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"{self._name}: no Dask scheduler answers: {error}") from None

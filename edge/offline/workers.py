@@ -9,12 +9,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from edge.errors import EdgeError, InputError
 from edge.offline.piece import Piece, measure_piece
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 # Takes a piece and how many of its frames are done.
 OnFrames = Callable[[Piece, int], None]
@@ -155,8 +157,10 @@ class LocalWorkers:
             finally:
                 self._settle(job[0], outcome)
 
-    def _launch(self, module: str) -> Connection | None:
+    def _launch(self, module: str) -> "Connection | None":
         """A helper that is ready for a piece."""
+        from multiprocessing.connection import Pipe
+
         with suppress(EOFError, OSError):
             ours, theirs = Pipe()
             with theirs, self._changed:
@@ -176,7 +180,7 @@ class LocalWorkers:
 
 
 def _ask(
-    helper: Connection, piece: Piece, threads: int, on_frames: Callable[[int], None]
+    helper: "Connection", piece: Piece, threads: int, on_frames: Callable[[int], None]
 ) -> Exception | None:
     helper.send((piece, threads))
     while isinstance(reply := helper.recv(), int):
