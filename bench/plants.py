@@ -11,7 +11,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import cv2
 import numpy as np
 
 from edge import messages
@@ -30,6 +29,7 @@ from .sprayer import BOOM, FPS
 
 _FRAMES = 200
 _SPEED_M_S = 1.0
+_BROWN = np.float32([0.6, 0.8, 1])
 _LIVE = "edge: detected, tracked, planned and packed"
 
 
@@ -76,7 +76,10 @@ def _film(options: Options, camera: Camera, count: int) -> Array:
     else:
         field = drawn_field(0, scattered_plants(0, length_m), length_m, canopy_m=0)
     frames = [camera.film(field, Pose(number / FPS * _SPEED_M_S - 0.6)) for number in range(count)]
-    return np.stack([cv2.cvtColor(each, cv2.COLOR_GRAY2BGR) if each.ndim == 2 else each for each in frames])
+    # The shipped detector plans nothing from grey frames.
+    return np.stack(
+        [each if each.ndim == 3 else (each[..., None] * _BROWN).astype(np.uint8) for each in frames]
+    )
 
 
 def _live_rate(frames: Array, calibration: Path, stages: Counter[str]) -> float:

@@ -29,6 +29,7 @@ BOOM: dict[str, Any] = {
 }
 # The controller's tick, and the step in which ground is scored.
 TICK_NS, STEP_M = 1_000_000, 0.001
+_THREADS = 2
 _DROPPED_SHARE = 0.02
 _STAMP_JITTER_NS = 500_000
 _EPOCH_NS, _CONTROLLER_BOOT_NS = 1_800_000_000 * 10**9, 5_000 * 10**9
@@ -60,6 +61,7 @@ class GivenBoxes:
     """Stands in for the detector."""
 
     backend, labels, min_score = "given", ("plant", "weed"), 0.25
+    path = Path("given")
     boxes: Boxes
 
     def detect_all(self, frames: list[Frame]) -> list[Boxes]:
@@ -70,12 +72,18 @@ class GivenBoxes:
 
 
 class Sprayer:
-    def __init__(self, calibration: Path, seed: int, view: Fields | None = None, **targets: Any) -> None:
-        """`view` holds further task settings, and `targets` what differs from BOOM."""
+    def __init__(
+        self, calibration: Path, seed: int, view: Fields | None = None, detects: bool = False, **targets: Any
+    ) -> None:
+        """`view` holds further task settings, and `targets` what differs from BOOM.
+
+        One that `detects` runs the shipped detector, and ignores the boxes that it is given.
+        """
         self.settings = TargetSettings(**BOOM | targets)
-        self.detector: Any = GivenBoxes()
-        settings = TaskSettings(task="plants", calibration=calibration, **view or {})
-        self._task = PlantTask(settings, Footage("pass", WIDTH_PX, HEIGHT_PX, FPS), detector=self.detector)
+        self._given: Any = GivenBoxes()
+        model, detector = (None, None) if detects else (GivenBoxes.path, self._given)
+        settings = TaskSettings(task="plants", model=model, calibration=calibration, **view or {})
+        self._task = PlantTask(settings, Footage("pass", WIDTH_PX, HEIGHT_PX, FPS), _THREADS, detector)
         self.targeter = self._task.aim(self.settings, lambda: self._planned_ns)
         self._random, self._totals = np.random.default_rng(seed), TargetTotals()
         self._planned_ns = 0
@@ -87,7 +95,7 @@ class Sprayer:
         """A plan is made 10 ms after capture at best and 30 ms on average; the link adds 1 to 10 ms."""
         latency_s = delay_s + 0.01 + self._random.gamma(2, 0.01)
         self._planned_ns = max(self._planned_ns, shot.t_ns + round(latency_s * 1e9))
-        self.detector.boxes = shot.boxes
+        self._given.boxes = shot.boxes
         found = self._task.push(Batch([shot.frame], np.array([shot.number]), np.array([shot.t_ns])))
         self.plants_counted = max(self.plants_counted, int(found.columns["track"].max(initial=-1)) + 1)
         envelope = {"pipeline": "row", "origin": "live", "run_id": "run", "seq": len(self.plans)}

@@ -3,16 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from edge.settings import TaskSettings
-from edge.tasks.detector.detector import Detector
-from edge.tasks.plants.task import SHIPPED_MODEL
 
 from .field import HEIGHT_PX, M_PER_PX, Camera, Field, Pose, drawn_field, scattered_plants, tiled_field
 from .options import Options
@@ -20,7 +15,7 @@ from .sprayer import STEP_M, Sprayer, plant_widths_m, shots, stretches
 
 # A speed in m/s, and the length of its pass: in metres of drawn field, and in real tiles.
 PASSES = {0.2: 5, 0.5: 10, 1.0: 20, 2.0: 30, 3.0: 35}
-MODES = ("spot", "avoid")
+MODES, FINDERS = ("spot", "avoid"), ("right boxes", "shipped detector")
 _TOLERANCE_M = 0.02
 _HALF_VIEW_M = HEIGHT_PX * M_PER_PX / 2
 _SEED = 7000
@@ -90,8 +85,7 @@ def run(options: Options) -> dict[str, Any]:
     if options.data is None:
         return figures | {"missing": {"real tiles": "give --data"}}
     tiles = sorted((options.data / "strawberry-plants" / "valid" / "images").iterdir())
-    with closing(Detector(TaskSettings(task="plants", model=SHIPPED_MODEL), 2)) as detector:
-        return figures | {"real tiles": score_passes(options.workdir, strips(tiles, passes), detector)}
+    return figures | {"real tiles": score_passes(options.workdir, strips(tiles, passes), FINDERS)}
 
 
 def _drawn(passes: dict[float, int], first_seed: int) -> Iterator[tuple[Field, float]]:
@@ -108,24 +102,26 @@ def strips(tiles: list[Path], passes: dict[float, int]) -> Iterator[tuple[Field,
 def score_passes(
     workdir: Path,
     passes: Iterator[tuple[Field, float]],
-    detector: Detector | None = None,
+    finders: tuple[str, ...] = FINDERS[:1],
     rough: bool = False,
 ) -> dict[str, Any]:
     """A rough ride has a camera tilted by 15°, 5 mm of sway, and a speed that swings by a fifth."""
     camera = Camera(tilt_deg=15 * rough)
-    finders = ["right boxes", *["shipped detector"] * bool(detector)]
     scores = {(finder, mode): Score() for finder in finders for mode in MODES}
     for seed, (field, speed_m_s) in enumerate(passes, _SEED):
         calibration = camera.save_calibration(workdir / "ground.json", field.canopy_m)
-        sprayers = {key: Sprayer(calibration, seed, mode=key[1]) for key in scores}
-        route = partial(_route, _HALF_VIEW_M - camera.forward_m, speed_m_s, rough)
+        sprayers = {
+            (finder, mode): Sprayer(calibration, seed, detects=finder != FINDERS[0], mode=mode)
+            for finder, mode in scores
+        }
+        # The view begins at the field's start, also where the camera looks ahead.
+        route = partial(_route, _HALF_VIEW_M - camera.forward_m - 0.45 * rough, speed_m_s, rough)
         seconds = (field.length_m - 2 * _HALF_VIEW_M) / speed_m_s
         for shot in shots(field, camera, route, seconds, seed):
-            found = shot._replace(boxes=detector.detect(shot.frame)) if detector else shot
-            for (finder, _), sprayer in sprayers.items():
-                sprayer.see(shot if finder == "right boxes" else found)
+            for sprayer in sprayers.values():
+                sprayer.see(shot)
         # From ground that the camera could see for long enough, to the last that the nozzles reached.
-        start_m = _HALF_VIEW_M + 0.2 + 0.5 * rough
+        start_m = _HALF_VIEW_M + 0.2
         scored = slice(round(start_m / STEP_M), round((route(seconds).forward_m - 0.1) / STEP_M))
         for key, sprayer in sprayers.items():
             scores[key].add(sprayer, field, sprayer.doses(route, seconds, field.length_m), scored, speed_m_s)

@@ -9,7 +9,7 @@ import numpy as np
 from edge.frames import Array, Detections, Frame
 from edge.offline.display import ACCEPTED_COLOUR, Mark
 from edge.offline.gallery import Shelf
-from edge.offline.inputs import Input
+from edge.offline.inputs import Input, printable
 from edge.offline.output import Output
 from edge.offline.report import words
 from edge.offline.report.page import Section, Wording
@@ -48,6 +48,7 @@ class PlantResults(Results):
 
     def finish(self, task: Any, frames: int) -> None:
         super().finish(task, frames)
+        self.summary["warnings"] += map(printable, task.warnings)
         self.summary |= {
             "plants": self._plants_by_label.total(),
             "plants_by_label": dict(self._plants_by_label.most_common()),

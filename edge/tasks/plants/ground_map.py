@@ -36,6 +36,7 @@ class Look(NamedTuple):
     is_cut_behind: Array
     right_m: float
     heading_rad: float
+    slip_m: float
 
 
 class GroundMap:
@@ -54,8 +55,9 @@ class GroundMap:
         self._rear_m = min(view_rear_m, self.nozzles_m.min()) - _BEHIND_M - 2 * self._margin_m
         rows = math.ceil((max(view_front_m, self.nozzles_m.max()) + self._margin_m - self._rear_m) / ROW_M)
         self._layers = np.zeros((len(_LAYERS), len(right_m), rows), np.int32)
-        # The camera's place across the field, and its heading, when each row was last seen.
-        self._poses = np.zeros((2, rows))
+        # When each row was last seen: the camera's place across the field, the heading as it moves the
+        # nozzles across, and the slip.
+        self._poses = np.zeros((3, rows))
         self._centres_m = (np.arange(rows) + 0.5) * ROW_M
         self.forget()
 
@@ -76,14 +78,15 @@ class GroundMap:
         self.rows_m = self._centres_m + (first_row * ROW_M - distance_m)
 
     def record(self, look: Look) -> float:
-        """Gives how far the ground that is yet to pass has drifted sideways since it was seen."""
+        """Gives how far the ground that is yet to pass has strayed from its place since it was seen."""
         layers, view = self._layers, self._view
         is_lane_seen = self._lane_columns @ (~look.is_seen).T.astype(np.float32) == 0
         cell_rows = np.floor((self.rows_m - view.origin[1]) / self._cell_m).astype(int)
         # The first and last cells are never seen well, so they stand for all that is beyond them too.
         is_seen = is_lane_seen.take(cell_rows, axis=1, mode="clip")
         layers[_SEEN] += is_seen
-        self._poses[:, is_seen.any(axis=0)] = [[look.right_m], [look.heading_rad]]
+        pose = np.array([[look.right_m], [look.heading_rad * self._lead_m], [look.slip_m]])
+        np.copyto(self._poses, pose, where=is_seen.any(axis=0))
 
         left, rear, right, front = (look.plants * view.unit + np.tile(view.origin, 2)).T[..., None]
         lanes = (right + self._margin_m > self._left_m) & (left - self._margin_m < self._right_m)
@@ -96,7 +99,7 @@ class GroundMap:
             layers[_WHOLE] |= _painted(lanes[is_whole], near[is_whole])
             for layer, is_cut in ((_CUT_AHEAD, look.is_cut_ahead), (_CUT_BEHIND, look.is_cut_behind)):
                 layers[layer] |= _painted(lanes[is_cut], rows[is_cut])
-        return self._forget_drifted(look)
+        return self._forget_drifted(pose)
 
     @property
     def is_seen(self) -> Array:
@@ -129,11 +132,10 @@ class GroundMap:
         layers[_LATE] |= is_late
         return max(_stretches(layers[_LATE]) - before, 0)
 
-    def _forget_drifted(self, look: Look) -> float:
-        """On a turn or a side slope, ground does not pass under the nozzle in whose lane it was seen."""
-        drift_m = np.abs(self._poses[0] - look.right_m) + self._lead_m * np.abs(
-            self._poses[1] - look.heading_rad
-        )
+    def _forget_drifted(self, pose: Array) -> float:
+        """On a turn ground comes to the wrong nozzle, and as wheels slip it comes at the wrong time."""
+        aside_m, turned_m, slipped_m = np.abs(self._poses - pose)
+        drift_m = np.maximum(aside_m + turned_m, slipped_m)
         drift_m *= self._layers[_SEEN].any(axis=0) & (self.rows_m > self.nozzles_m.min())
         self._layers[_SEEN][:, drift_m > max(self._margin_m, _LEAST_DRIFT_LIMIT_M)] = 0
         return float(drift_m.max())

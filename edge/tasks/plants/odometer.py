@@ -38,6 +38,11 @@ class _Key(NamedTuple):
     heading_rad: float
 
 
+def fine_detail(picture: Array, across_px: int = 5) -> Array:
+    """The picture less a blurred copy, about 128."""
+    return cv2.addWeighted(picture, DETAIL_GAIN, cv2.blur(picture, (across_px, 5)), -DETAIL_GAIN, 128)
+
+
 class Odometer:
     def __init__(self, view: TopView) -> None:
         self._view = view
@@ -51,7 +56,7 @@ class Odometer:
 
     def follow(self, picture: Array, plants: Array, number: int) -> Motion | None:
         """`plants` are boxes in the view. None when the picture cannot be placed against those before."""
-        detail = cv2.addWeighted(picture, DETAIL_GAIN, cv2.blur(picture, (5, 5)), -DETAIL_GAIN, 128)
+        detail = fine_detail(picture)
         last, frames, motion = self._last, max(number - self._number, 1), None
         # A frozen camera would pass for a machine that has stopped dead.
         is_frozen = np.abs(self._step_px).max() > 0.5 and np.array_equal(detail, last.detail)

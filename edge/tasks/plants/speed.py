@@ -18,6 +18,8 @@ _MISMATCH_SHARE, _MISMATCH_M_S = 0.15, 0.1
 class Travel(NamedTuple):
     distance_m: float
     speed_m_s: float
+    # How much further a given speed says the machine has come than the picture does.
+    slip_m: float = 0.0
 
 
 class GroundSpeed:
@@ -49,14 +51,16 @@ class GroundSpeed:
             return "no_speed"
         speed_m_s = report[1]
         # A machine that has stopped or turned back says so in the picture, whatever the config says.
-        if pictured and abs(pictured.speed_m_s - speed_m_s) > _MISMATCH_M_S + _MISMATCH_SHARE * abs(
-            speed_m_s
-        ):
+        allowed_m_s = _MISMATCH_M_S + _MISMATCH_SHARE * abs(speed_m_s)
+        if pictured and abs(pictured.speed_m_s - speed_m_s) > allowed_m_s:
             return "speed_mismatch"
         if last is None:
             return Travel(0.0, speed_m_s)
-        last_ns, (distance_m, last_m_s) = last
-        return Travel(distance_m + (last_m_s + speed_m_s) / 2 * (t_ns - last_ns) / 1e9, speed_m_s)
+        last_ns, (distance_m, last_m_s, slip_m) = last
+        step_m = (last_m_s + speed_m_s) / 2 * (t_ns - last_ns) / 1e9
+        if pictured:
+            slip_m += step_m - (pictured.distance_m - self._pictured[-2][1])
+        return Travel(distance_m + step_m, speed_m_s, slip_m)
 
     def _follow_picture(self, t_ns: int, distance_m: float | None) -> Travel | None:
         history = self._pictured

@@ -10,7 +10,6 @@ from edge.frames import Array, Message
 from edge.target_settings import TargetSettings
 from edge.tasks.plants.ground_map import ROW_M, GroundMap, Look
 from edge.tasks.plants.odometer import Motion
-from edge.tasks.plants.sight import seen_well
 from edge.tasks.plants.speed import STALE_NS, GroundSpeed, Travel
 from edge.tasks.plants.view import TopView
 
@@ -31,13 +30,12 @@ class Targeter:
         self._pose = (0.0, 0.0)
         self._seen_pct = self._drift_m = self._passed_m = self._unseen_m = 0.0
 
-    def see(self, picture: Array, motion: Motion | None, xyxy: Array, t_ns: int) -> None:
-        """`xyxy` are the plants' boxes in the frame."""
+    def see(self, is_seen: Array, motion: Motion | None, xyxy: Array, t_ns: int) -> None:
+        """Takes the cells of the view that are seen well, and the plants' boxes in the frame."""
         view, ground, pictured_m = self._view, self._map, None
-        is_seen = np.zeros_like(view.usable)
         if motion:
             right_m, pictured_m = (motion.position_px * view.unit).tolist()
-            is_seen, self._pose = seen_well(picture, motion), (right_m, motion.heading_rad)
+            self._pose = (right_m, motion.heading_rad)
         self._seen_pct = 100 * int(np.count_nonzero(is_seen)) / ground.cells_to_see
         self._t_ns, self._travel = t_ns, self.speed.update(t_ns, pictured_m)
         if isinstance(self._travel, str):
@@ -45,7 +43,8 @@ class Targeter:
             return
         advance_m = self._travel.distance_m - ground.furthest_m
         ground.move_to(self._travel.distance_m)
-        self._drift_m = ground.record(Look(is_seen, view.boxes(xyxy), *view.cut_ends(xyxy), *self._pose))
+        look = Look(is_seen, view.boxes(xyxy), *view.cut_ends(xyxy), *self._pose, self._travel.slip_m)
+        self._drift_m = ground.record(look)
         if 0 < advance_m < math.inf:
             self._account(advance_m)
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
@@ -16,11 +15,14 @@ from edge.target_settings import TargetSettings
 from edge.tasks.detector.boxes import Boxes, join
 from edge.tasks.detector.detector import Detector
 from edge.tasks.plants.odometer import Odometer
+from edge.tasks.plants.shipped import NEEDS_COLOUR, SHIPPED_MODEL, has_colour, is_legible, stretched
+from edge.tasks.plants.sight import LEAST_CONTRAST, LEAST_STRETCHED_CONTRAST, seen_well
 from edge.tasks.plants.targets import Targeter
 from edge.tasks.plants.tracker import Tracker
 from edge.tasks.plants.view import TopView
 
-SHIPPED_MODEL = Path(__file__).parents[2] / "models" / "plants.onnx"
+# A plant that is missed is sprayed in avoid mode, so there a box needs only this share of the usual score.
+_DOUBTFUL_SHARE = 0.5
 
 
 class PlantTask:
@@ -43,6 +45,9 @@ class PlantTask:
         self._targeted_classes: list[int] | None = None
         with_model = settings.model_copy(update={"model": settings.model or SHIPPED_MODEL})
         self._detector = detector or Detector(with_model, threads, footage)
+        self._is_shipped = settings.model is None or settings.model.resolve() == SHIPPED_MODEL.resolve()
+        self._listed_score = self._detector.min_score
+        self.warnings: list[str] = []
         self.backend = self._detector.backend
         self.labels = self._detector.labels
         self.stage_ns: dict[str, int] = {}
@@ -59,6 +64,8 @@ class PlantTask:
             )
         if targets.labels:
             self._targeted_classes = [at for at, label in enumerate(self.labels) if label in targets.labels]
+        if targets.mode == "avoid" and self._settings.min_score is None:
+            self._detector.min_score = _DOUBTFUL_SHARE * self._listed_score
         self.targeter = Targeter(targets, self._view, now_ns)
         return self.targeter
 
@@ -71,11 +78,17 @@ class PlantTask:
         }
 
     def prime(self, batch: Batch) -> None:
-        self._detector.prime([self._crop(frame) for frame in batch.frames])
+        regions = [self._region(frame) for frame in batch.frames]
+        if self._is_shipped and regions and not any(map(has_colour, regions)):
+            # A colour camera that starts in the dark may yet come right.
+            if self.targeter and regions[0].ndim == 2:
+                raise InputError(f"{self._footage.name}: {NEEDS_COLOUR}")
+            self.warnings = [f"{self._footage.name}: {NEEDS_COLOUR}"]
+        self._detector.prime(regions)
 
     def push(self, batch: Batch) -> Detections:
         self.stage_ns, self._lap_ns = {}, time.perf_counter_ns()
-        regions = [self._crop(frame) for frame in batch.frames]
+        regions = [self._region(frame) for frame in batch.frames]
         found = self._detector.detect_all(regions)
         self._lap("detect")
         listed, tracks = [], []
@@ -114,7 +127,12 @@ class PlantTask:
         if self.targeter:
             if self._targeted_classes:
                 boxes = boxes.take(np.isin(boxes.class_id, self._targeted_classes))
-            self.targeter.see(picture, motion, boxes.xyxy, t_ns)
+            is_seen = np.zeros_like(self._view.usable)
+            if motion and not self._is_shipped:
+                is_seen = seen_well(picture, motion, LEAST_CONTRAST)
+            elif motion and is_legible(region):
+                is_seen = seen_well(picture, motion, LEAST_STRETCHED_CONTRAST)
+            self.targeter.see(is_seen, motion, boxes.xyxy, t_ns)
             self._lap("targets")
         return tracks
 
@@ -131,19 +149,21 @@ class PlantTask:
             if left + roi_width > width or top + roi_height > height:
                 raise InputError(f"--roi {left},{top},{roi_width},{roi_height} reaches outside {frame}")
 
-    def _crop(self, frame: Frame) -> Frame:
+    def _region(self, frame: Frame) -> Frame:
+        """What the detector is shown."""
         self._check_size(frame.shape[1], frame.shape[0])
-        if self._settings.roi is None:
-            return frame
-        left, top, width, height = self._settings.roi
-        return frame[top : top + height, left : left + width]
+        if self._settings.roi:
+            left, top, width, height = self._settings.roi
+            frame = frame[top : top + height, left : left + width]
+        return stretched(frame, self._detector.full_scale(frame)) if self._is_shipped else frame
 
     def _is_listed(self, boxes: Boxes) -> Array:
+        is_sure = boxes.score >= np.float32(self._listed_score)
         if self._mask is None:
-            return np.ones(len(boxes), bool)
+            return is_sure
         centres = np.rint((boxes.xyxy[:, :2] + boxes.xyxy[:, 2:]) / 2).astype(int)
         x, y = np.minimum(centres, np.array(self._mask.shape[::-1]) - 1).T
-        return self._mask[y, x] > 0
+        return is_sure & (self._mask[y, x] > 0)
 
     def _table(self, numbers: Array, found: list[Boxes], tracks: list[Array]) -> dict[str, Array]:
         boxes = join(found)

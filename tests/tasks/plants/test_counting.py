@@ -20,7 +20,9 @@ def row():
 def count(row):
     """With no calibration."""
     detector, (height, width), tracks = GivenBoxes(), row[0].frame.shape, set()
-    task = PlantTask(TaskSettings(task="plants"), Footage("row", width, height, 30), detector=detector)
+    task = PlantTask(
+        TaskSettings(task="plants", model=detector.path), Footage("row", width, height, 30), detector=detector
+    )
     for shot in row:
         detector.boxes = shot.boxes
         found = task.push(Batch([shot.frame], np.array([shot.number]), np.array([shot.t_ns]))).columns[

@@ -61,6 +61,7 @@ FAULTS = {
     "night with gain": lambda frame: noisy(frame // 20 + 70, 25),
     "glare": lambda frame: cv2.add(frame, 165),
     "defocus": lambda frame: noisy(cv2.GaussianBlur(frame, (0, 0), 5), 2),
+    "long exposure": lambda frame: noisy(cv2.blur(frame, (1, 31)), 2),
     "film of mud": lambda frame: noisy(frame // 10 + 100, 1),
     "gritty mud": lambda frame: noisy(GRIT, 2),
 }
@@ -77,10 +78,14 @@ def test_no_boxes_in_a_spoilt_picture_is_no_reason_to_spray(drive, fault, speed)
     assert run.sprayed(1.75, 6) == 0 and not run.hits_a_plant and run.last["seen_pct"] == 0
 
 
-@pytest.mark.parametrize("mud", [GRIT, np.full((480, 640), 60, np.uint8)], ids=["gritty", "smooth"])
+@pytest.mark.parametrize(
+    "mud",
+    [lambda _: GRIT, lambda frame: np.full_like(frame, 60), lambda frame: frame // 4 + 80],
+    ids=["gritty", "smooth", "a film"],
+)
 def test_mud_on_a_part_of_the_lens_closes_only_the_nozzles_behind_it(drive, mud):
     def spoil(shot, _):
-        shot.frame[:, 345:] = noisy(mud[:, 345:], 2)
+        shot.frame[:, 345:] = noisy(mud(shot.frame)[:, 345:], 1)
         return shot._replace(boxes=shot.boxes.take(shot.boxes.xyxy[:, 0] < 320))
 
     run = drive(spoil=spoil)
@@ -159,6 +164,12 @@ def test_the_picture_overrules_a_configured_speed(drive):
     run = drive(route=lambda t_s: Pose(min(2 * t_s - 0.7, 0.9)), speed_m_s=2.0, seconds=1.3)
     assert run.sprayed(0.6, 0.85) == 1 and run.last["closed"] == "speed_mismatch"
     assert not run.sprayer.commands(1.8)[:, 1000:].any()
+
+
+def test_a_speed_that_is_wrong_by_more_than_the_margin_allows_sprays_nothing(drive):
+    assert drive(speed_m_s=2.2, seconds=1.2).sprayed(0, 1.7) == 0
+    run = drive(speed_m_s=2.04, seconds=1.4)
+    assert run.sprayed(1.55, 1.9) == 1 and not run.hits_a_plant
 
 
 def test_the_controllers_speed_is_used_only_while_it_is_fresh(drive):

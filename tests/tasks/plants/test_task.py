@@ -71,7 +71,8 @@ def test_the_shipped_model_finds_strawberry_plants(run_edge, real_data, tmp_path
     labelled = sum(
         len((p.parents[1] / "labels" / f"{p.stem}.txt").read_text().splitlines()) for p in pictures
     )
-    assert json.loads((tmp_path / "summary.json").read_text())["plants"] == pytest.approx(labelled, rel=0.5)
+    # Some plants are unlabelled.
+    assert labelled / 2 < json.loads((tmp_path / "summary.json").read_text())["plants"] < 2 * labelled
 
 
 def test_a_region_keeps_the_frame_coordinates(plants):
