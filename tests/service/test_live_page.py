@@ -56,7 +56,8 @@ def test_a_browser_shows_the_spray_and_takes_names_as_text(start, clip, tmp_path
     page = (tmp_path / "dom").read_text(encoding="utf-8")
     shown = re.search("<main>(.*)</main>", page, re.S)[1]
     assert html.unescape(re.search("<h2>(.*?)</h2>", shown)[1]) == NAME
-    assert "<i>" not in shown and "<script" not in shown and " hidden" not in shown
+    assert "<i>" not in shown and "<script" not in shown
+    assert set(re.findall(r'"(\w+)" hidden', shown)) == {"card", "wetting"}
     assert f"<p>{alarm['text']}</p>" in html.unescape(shown) and ">running<" in shown
     assert shown.count("<circle") > 0 and shown.count("<rect") > 20
     assert re.search(r'"size_class">[a-z ]+<', shown) and re.search(r"</meter><b>\d+</b>", shown)
