@@ -37,7 +37,7 @@ class Box(NamedTuple):
         return picture[self.top : self.bottom, self.left : self.right]
 
 
-def resized(picture: Array, size: tuple[int, int]) -> Array:
+def resized(picture: Array, size: tuple[int, ...]) -> Array:
     shrinks = size[0] < picture.shape[1]
     return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
@@ -88,19 +88,26 @@ class Reference:
         self._motion = motion
         return True
 
-    def overview(self) -> Array:
-        return with_gain(_moved(self._overview, self._motion, self._overview.shape[1::-1]), self._gain)
+    def under_overview(self, overview: Array) -> Array:
+        """What the latest frame would show if it were dry."""
+        return self._as_bright(_moved(self._overview, self._motion, overview.shape[1::-1]), overview)
 
-    def window(self, box: Box, size: tuple[int, int]) -> Array:
-        """What a box of the latest frame would show if it were dry."""
+    def under_window(self, window: Array, box: Box) -> Array:
+        """The same for a box of that frame, resized to `window`."""
         motion = self._full_motion()
         motion[:, 2] -= box.left, box.top
-        return with_gain(resized(_moved(self.picture, motion, box.size), size), self._gain)
+        return self._as_bright(resized(_moved(self.picture, motion, box.size), window.shape[1::-1]), window)
 
     def carried_back(self, picture: Array) -> Array:
         """The latest frame, in the reference's place and at its gain."""
         moved = _moved(picture, cv2.invertAffineTransform(self._full_motion()), picture.shape[1::-1])
         return cv2.transform(moved, np.diag(1 / self._gain))
+
+    def _as_bright(self, reference: Array, now: Array) -> Array:
+        """Where the reference was clipped, all that is known is the least that it can be."""
+        least = with_gain(reference, self._gain)
+        is_clipped = cv2.threshold(reference, _USABLE_LEVELS[1], 255, cv2.THRESH_BINARY)[1]
+        return cv2.max(least, cv2.cvtColor(now, cv2.COLOR_BGR2BGRA) & is_clipped)
 
     def _full_motion(self) -> Array:
         zoom = np.divide(self.picture.shape[1::-1], self._overview.shape[1::-1])

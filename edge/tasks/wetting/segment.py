@@ -59,21 +59,22 @@ class WetSegmenter:
         path = settings.model or SHIPPED_MODEL
         if settings.model:
             check_model(path, read_metadata(path))
-        self._engine = open_engine(path, settings.backend, settings.precision, threads, 1, _simulated_inputs)
+        self._engine = open_engine(path, settings.backend, settings.precision, threads, 1, simulated_inputs)
         self.backend = self._engine.backend
         self.uses_reference = self._engine.metadata.get(REFERENCE_KEY) != "none"
 
     def find(self, picture: Array, reference: Reference | None, overview: Array | None = None) -> list[Patch]:
         """`picture` is 8-bit BGR, and `reference` has been matched to it."""
         overview = overview_of(picture) if overview is None else overview
-        chance = self._chance(overview, reference and reference.overview())
+        chance = self._chance(overview, reference and reference.under_overview(overview))
         zoom = np.tile(np.divide(picture.shape[1::-1], overview.shape[1::-1]), 2)
         patches = []
         for rank, cells in enumerate(windows_around(chance)):
             box = Box(*np.rint(zoom * cells).astype(int).tolist())
             size = window_size(box, WINDOW_PX if reference else LONE_WINDOW_PX)
             if rank < _MOST_WINDOWS and (not reference or size[0] > 1.1 * cells.size[0]):
-                seen = self._chance(resized(box.of(picture), size), reference and reference.window(box, size))
+                window = resized(box.of(picture), size)
+                seen = self._chance(window, reference and reference.under_window(window, box))
             else:
                 seen = cells.of(chance)
             patches.append(Patch(box, _cover(seen, seen.size / np.prod(box.size))))
@@ -164,7 +165,7 @@ def _cover(chance: Array, cells_a_pixel: float) -> Array:
     return np.clip(chance, cv2.erode(wet, _NEIGHBOURS), cv2.dilate(wet, _NEIGHBOURS))
 
 
-def _simulated_inputs() -> list[Array]:
+def simulated_inputs() -> list[Array]:
     """To calibrate and check a TensorRT plan on."""
     from edge.sources.leaves.clip import LeafClip
     from edge.tasks.wetting.features import as_reference
@@ -175,5 +176,7 @@ def _simulated_inputs() -> list[Array]:
         dry, wet = (clip.frame_at(moment)[0] for moment in (0, 0.2))
         reference = Reference(as_reference(dry))
         reference.match(wet)
-        inputs.append(_tensor(features(wet, reference.overview() if seed % 4 else None), *wet.shape[:2]))
+        inputs.append(
+            _tensor(features(wet, reference.under_overview(wet) if seed % 4 else None), *wet.shape[:2])
+        )
     return inputs

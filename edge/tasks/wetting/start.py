@@ -17,34 +17,61 @@ from edge.tasks.wetting.segment import WetSegmenter
 
 _SMALLEST_DROP_PX = 30
 # In log ratio, across an outline.
-_FAINTEST_STEP = 0.04
+_FAINTEST_STEP, _DEEPEST_STEP = 0.04, 1.3
+# Of the view.
+_LARGEST_SHARE = 0.25
 
 
 class _Shape:
-    """A filled outline, with a band on either side of it."""
+    """A filled outline in the first frame, with a band on either side of it."""
 
-    def __init__(self, contour: Array) -> None:
-        self.contour, self.area_px = contour, cv2.contourArea(contour)
+    def __init__(self, contour: Array, first: Array) -> None:
+        self.contour, self.area_px, self._first = contour, cv2.contourArea(contour), first
+        self._share = self.area_px / (first.shape[0] * first.shape[1])
         left, top, width, height = cv2.boundingRect(contour)
-        self._band_px = max(0.05 * math.sqrt(self.area_px), 2)
-        pad = math.ceil(6 * self._band_px)
-        self._corner = max(left - pad, 0), max(top - pad, 0)
-        self.around = np.s_[self._corner[1] : top + height + pad, self._corner[0] : left + width + pad]
-
-    def steps(self, pictures: Sequence[Array]) -> list[float]:
-        """For each picture, the log ratio of the inner band to the outer."""
-        filled = np.zeros(pictures[0][self.around].shape[:2], np.uint8)
-        cv2.drawContours(filled, [self.contour - self._corner], 0, (1,), cv2.FILLED)
-        bands = [
-            side & (cv2.distanceTransform(side, cv2.DIST_L2, 3) <= self._band_px)
+        band_px = max(0.05 * math.sqrt(self.area_px), 2)
+        pad = math.ceil(6 * band_px)
+        corner = max(left - pad, 0), max(top - pad, 0)
+        self.around = np.s_[corner[1] : top + height + pad, corner[0] : left + width + pad]
+        filled = np.zeros(first[self.around].shape[:2], np.uint8)
+        cv2.drawContours(filled, [contour - corner], 0, (1,), cv2.FILLED)
+        self._bands = [
+            np.nonzero(side & (cv2.distanceTransform(side, cv2.DIST_L2, 3) <= band_px))
             for side in (filled, 1 - filled)
         ]
-        levels = [[sum(cv2.mean(picture[self.around], band)) + 18 for band in bands] for picture in pictures]
-        return [math.log(inner / outer) if bands[1].any() else 0.0 for inner, outer in levels]
 
-    def is_clear_of_border(self, shape: tuple[int, ...]) -> bool:
-        points = self.contour.reshape(-1, 2)
-        return bool(((points == 0) | (points == np.array(shape[1::-1]) - 1)).any(axis=1).mean() < 0.15)
+    def goes(self, others: Sequence[Array]) -> bool:
+        """Whether it stands out in the first frame, and not in some later one."""
+        step = self._step(self._first, self._bands)
+        # A large pale shape is more likely a dry leaf, which later gets as dark as its stage.
+        stands_out = (abs(step) if self._share < _LARGEST_SHARE else -step) > _FAINTEST_STEP
+        return stands_out and any(abs(self._step(each, self._bands)) < 0.4 * abs(step) for each in others)
+
+    def looks_like_a_drop(self) -> bool:
+        """Darker than the leaf nearly all the way round, as neither a stage nor a whole leaf is."""
+        y, x = (place.mean() for place in self._bands[0])
+        eighths = [(np.arctan2(rows - y, columns - x) * 4 / math.pi) // 1 for rows, columns in self._bands]
+        steps = [
+            self._step(
+                self._first,
+                [
+                    (rows[of == at], columns[of == at])
+                    for (rows, columns), of in zip(self._bands, eighths, strict=True)
+                ],
+            )
+            for at in range(-4, 4)
+        ]
+        return (
+            self._share < _LARGEST_SHARE
+            and sum(-_DEEPEST_STEP < step < -_FAINTEST_STEP for step in steps) >= 7
+        )
+
+    def _step(self, picture: Array, bands: Sequence[tuple[Array, ...]]) -> float:
+        """The log ratio of the inner band to the outer, by their medians, which glints do not move."""
+        if not all(len(rows) for rows, _ in bands):
+            return 0.0
+        inner, outer = (np.median(picture[self.around][band].sum(axis=1)) + 18 for band in bands)
+        return math.log(inner / outer)
 
 
 def dry_reference(segmenter: WetSegmenter, first: Array, later: Sequence[Array]) -> Reference:
@@ -56,12 +83,14 @@ def dry_reference(segmenter: WetSegmenter, first: Array, later: Sequence[Array])
         segmenter.segment(other, plain) | segmenter.segment(first, Reference(as_reference(other)))
         for other in others
     ]
-    drops = [shape for change in changes for shape in _shapes(change) if _goes(shape, first, others, -1)]
-    for shape in _shapes(segmenter.segment(first), cv2.RETR_EXTERNAL):
-        may_be_at_rest = shape.is_clear_of_border(first.shape) and not any(
-            _upstages(each, shape) for each in changes
-        )
-        if may_be_at_rest or _goes(shape, first, others, -1) or _goes(shape, first, others, 1):
+    # Holes count too: a drop that spreads changes only a ring around its first outline.
+    drops = [
+        shape for change in changes for shape in _shapes(change, cv2.RETR_LIST, first) if shape.goes(others)
+    ]
+    for shape in _shapes(segmenter.segment(first), cv2.RETR_EXTERNAL, first):
+        if shape.goes(others) or (
+            shape.looks_like_a_drop() and not any(_upstages(each, shape) for each in changes)
+        ):
             drops.append(shape)
     if not drops:
         return plain
@@ -79,18 +108,12 @@ def dry_reference(segmenter: WetSegmenter, first: Array, later: Sequence[Array])
     return Reference(picture)
 
 
-def _shapes(mask: Array, which: int = cv2.RETR_LIST) -> Iterator[_Shape]:
-    """Holes are listed too: a drop that spreads changes only a ring around its first outline."""
+def _shapes(mask: Array, which: int, first: Array) -> Iterator[_Shape]:
     contours = cv2.findContours((mask >= 128).astype(np.uint8), which, cv2.CHAIN_APPROX_NONE)[0]
-    return (shape for shape in map(_Shape, contours) if shape.area_px >= _SMALLEST_DROP_PX)
-
-
-def _goes(shape: _Shape, first: Array, others: Sequence[Array], sign: int) -> bool:
-    """Whether it stands out in the first frame, darker for a `sign` of -1, and not in some later one."""
-    step, *later = (sign * step for step in shape.steps([first, *others]))
-    return step > _FAINTEST_STEP and any(abs(each) < 0.4 * step for each in later)
+    return (_Shape(contour, first) for contour in contours if cv2.contourArea(contour) >= _SMALLEST_DROP_PX)
 
 
 def _upstages(change: Array, shape: _Shape) -> bool:
-    """Whether liquid shows up away from something that stays as it was."""
-    return bool(np.count_nonzero(change) - np.count_nonzero(change[shape.around]) > 0.1 * shape.area_px)
+    """Whether more happens away from a shape than at it."""
+    near = np.count_nonzero(change[shape.around])
+    return bool(np.count_nonzero(change) - near > near + _SMALLEST_DROP_PX)

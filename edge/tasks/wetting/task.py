@@ -101,6 +101,8 @@ class WettingTask:
                 return None, False
             reference = dry_reference(self._segmenter, picture, ())
             self._references[1:] = [reference]
+        elif self._footage.stills and self._segmenter.uses_reference:
+            reference = dry_reference(self._segmenter, picture, ())
         self._misses = 0
         aligned_ns = time.perf_counter_ns()
         patches = self._segmenter.find(picture, reference, overview)
