@@ -119,7 +119,7 @@ class Camera:
         pixels = self._project(outlines[..., ::-1], field.canopy_m, pose)
         boxes = np.hstack([pixels.min(axis=1), pixels.max(axis=1)])
         boxes = boxes.clip(-0.5, np.tile([WIDTH_PX - 0.5, HEIGHT_PX - 0.5], 2))
-        return boxes[(boxes[:, 2:] - boxes[:, :2] > 4).all(axis=1)].astype(np.float32)
+        return boxes[(boxes[:, 2:] - boxes[:, :2] > 0.5).all(axis=1)].astype(np.float32)
 
     def marks(self) -> Array:
         """Rows of x, y, forward and right, as a user would give them to `edge calibrate ground`."""
@@ -140,7 +140,9 @@ class Camera:
     def _to_pixels(self, level_m: float, pose: Pose) -> Array:
         """From forward and right in the field, at this height."""
         cos, sin = math.cos(pose.heading_rad), math.sin(pose.heading_rad)
-        to_machine = np.linalg.inv([[cos, -sin, pose.forward_m], [sin, cos, pose.right_m], [0, 0, 1]])
+        to_machine = np.linalg.inv(
+            np.array([[cos, -sin, pose.forward_m], [sin, cos, pose.right_m], [0, 0, 1]])
+        )
         from_lens = np.array([[1, 0, -self.forward_m], [0, 1, 0], [0, 0, self.height_m - level_m]])
         cos, sin = math.cos(math.radians(self.tilt_deg)), math.sin(math.radians(self.tilt_deg))
         turned = np.array([[0, 1, 0], [-cos, 0, sin], [sin, 0, cos]])

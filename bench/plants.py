@@ -29,7 +29,7 @@ from .sprayer import BOOM, FPS
 
 _FRAMES = 200
 _SPEED_M_S = 1.0
-_BROWN = np.float32([0.6, 0.8, 1])
+_BROWN = np.array([0.6, 0.8, 1], np.float32)
 _LIVE = "edge: detected, tracked, planned and packed"
 
 

@@ -81,7 +81,8 @@ class Sprayer:
         """
         self.settings = TargetSettings(**BOOM | targets)
         self._given: Any = GivenBoxes()
-        model, detector = (None, None) if detects else (GivenBoxes.path, self._given)
+        model = None if detects else GivenBoxes.path
+        detector: Any = None if detects else self._given
         settings = TaskSettings(task="plants", model=model, calibration=calibration, **view or {})
         self._task = PlantTask(settings, Footage("pass", WIDTH_PX, HEIGHT_PX, FPS), _THREADS, detector)
         self.targeter = self._task.aim(self.settings, lambda: self._planned_ns)

@@ -38,14 +38,9 @@ def join(parts: Sequence[Boxes]) -> Boxes:
     )
 
 
-def pairwise_areas(first: Array, second: Array) -> tuple[Array, Array, Array]:
-    """What each pair shares, and the areas of both, which broadcast to (len(first), len(second))."""
-    sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
-    first_area, second_area = ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (first, second))
-    return np.maximum(sides, 0).prod(axis=2), first_area[:, None], second_area
-
-
 def pairwise_iou(first: Array, second: Array) -> Array:
     """(len(first), len(second)); 0 for empty boxes."""
-    shared, first_area, second_area = pairwise_areas(first, second)
-    return shared / np.maximum(first_area + second_area - shared, 1e-9)
+    sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
+    shared = sides.clip(0).prod(axis=2)
+    first_area, second_area = ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (first, second))
+    return shared / np.maximum(first_area[:, None] + second_area - shared, 1e-9)

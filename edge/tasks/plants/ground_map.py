@@ -88,7 +88,7 @@ class GroundMap:
         pose = np.array([[look.right_m], [look.heading_rad * self._lead_m], [look.slip_m]])
         np.copyto(self._poses, pose, where=is_seen.any(axis=0))
 
-        left, rear, right, front = (look.plants * view.unit + np.tile(view.origin, 2)).T[..., None]
+        left, rear, right, front = (look.plants * view.unit + view.origin[[0, 1, 0, 1]]).T[..., None]
         lanes = (right + self._margin_m > self._left_m) & (left - self._margin_m < self._right_m)
         rows = (self.rows_m > rear - ROW_M / 2) & (self.rows_m < front + ROW_M / 2)
         is_plant = _painted(lanes, rows)
@@ -98,7 +98,8 @@ class GroundMap:
             near = (self.rows_m > rear - _CUT_SLACK_M) & (self.rows_m < front + _CUT_SLACK_M)
             layers[_WHOLE] |= _painted(lanes[is_whole], near[is_whole])
             for layer, is_cut in ((_CUT_AHEAD, look.is_cut_ahead), (_CUT_BEHIND, look.is_cut_behind)):
-                layers[layer] |= _painted(lanes[is_cut], rows[is_cut])
+                if is_cut.any():
+                    layers[layer] |= _painted(lanes[is_cut], rows[is_cut])
         return self._forget_drifted(pose)
 
     @property

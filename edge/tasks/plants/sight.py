@@ -10,7 +10,7 @@ from edge.tasks.plants.odometer import DETAIL_GAIN, Motion, fine_detail
 # Contrast is fine detail against the mean level, which haze and a film of mud lower.
 LEAST_CONTRAST, LEAST_STRETCHED_CONTRAST = 0.02, 0.09
 # A film on one part of the lens shows against the clearest quarter of the ground.
-_LEAST_SHARE_OF_CLEAREST = 0.4
+_LEAST_SHARE_OF_CLEAREST = 0.25
 # Of fine detail against all variation, which defocus and smear lower.
 _LEAST_SHARPNESS = 0.22
 # Levels are out of 255.

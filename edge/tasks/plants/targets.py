@@ -30,8 +30,8 @@ class Targeter:
         self._pose = (0.0, 0.0)
         self._seen_pct = self._drift_m = self._passed_m = self._unseen_m = 0.0
 
-    def see(self, is_seen: Array, motion: Motion | None, xyxy: Array, t_ns: int) -> None:
-        """Takes the cells of the view that are seen well, and the plants' boxes in the frame."""
+    def see(self, is_seen: Array, motion: Motion | None, xyxy: Array, in_view: Array, t_ns: int) -> None:
+        """Takes the cells of the view that are seen well, and the plants' boxes in the frame and the view."""
         view, ground, pictured_m = self._view, self._map, None
         if motion:
             right_m, pictured_m = (motion.position_px * view.unit).tolist()
@@ -43,7 +43,7 @@ class Targeter:
             return
         advance_m = self._travel.distance_m - ground.furthest_m
         ground.move_to(self._travel.distance_m)
-        look = Look(is_seen, view.boxes(xyxy), *view.cut_ends(xyxy), *self._pose, self._travel.slip_m)
+        look = Look(is_seen, in_view, *view.cut_ends(xyxy), *self._pose, self._travel.slip_m)
         self._drift_m = ground.record(look)
         if 0 < advance_m < math.inf:
             self._account(advance_m)

@@ -125,14 +125,13 @@ class PlantTask:
         tracks = self._tracker.link(in_view[is_listed], boxes.score[is_listed], position_px, number)
         self._lap("link")
         if self.targeter:
-            if self._targeted_classes:
-                boxes = boxes.take(np.isin(boxes.class_id, self._targeted_classes))
+            targeted = np.isin(boxes.class_id, self._targeted_classes) if self._targeted_classes else ...
             is_seen = np.zeros_like(self._view.usable)
             if motion and not self._is_shipped:
                 is_seen = seen_well(picture, motion, LEAST_CONTRAST)
             elif motion and is_legible(region):
                 is_seen = seen_well(picture, motion, LEAST_STRETCHED_CONTRAST)
-            self.targeter.see(is_seen, motion, boxes.xyxy, t_ns)
+            self.targeter.see(is_seen, motion, boxes.xyxy[targeted], in_view[targeted], t_ns)
             self._lap("targets")
         return tracks
 

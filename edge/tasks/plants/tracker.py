@@ -3,7 +3,6 @@
 import numpy as np
 
 from edge.frames import Array
-from edge.tasks.detector.boxes import pairwise_areas
 
 _TRACK = np.dtype([("box", float, 4), ("evidence", float), ("missed", int), ("number", np.int64)])
 # The scores of a track's sightings must add up to this before it is a plant, and gets a number.
@@ -39,8 +38,10 @@ class Tracker:
         if position_px is not None:
             self._step_px, self._position_px = (self._position_px - position_px) / frames, position_px
         tracks, moved_px = self._tracks, self._step_px * frames
-        tracks["box"] += np.tile(moved_px, 2)
-        is_double = np.tril(_overlaps(boxes, boxes, _SLACK_PX)[1] > _DOUBLE_IOU, -1).any(axis=1)
+        tracks["box"] += moved_px[[0, 1, 0, 1]]
+        worse, better, _, iou = _overlaps(boxes, boxes, _SLACK_PX)
+        is_double = np.zeros(len(boxes), bool)
+        is_double[worse[(worse > better) & (iou > _DOUBLE_IOU)]] = True
         owner = self._assign(boxes, is_double, _SLACK_PX + _PARALLAX * np.abs(moved_px).max())
         is_linked = owner >= 0
         linked = owner[is_linked]
@@ -63,10 +64,10 @@ class Tracker:
     def _assign(self, boxes: Array, is_double: Array, slack_px: float) -> Array:
         """For each box the index of its track, or -1."""
         owner = np.full(len(boxes), -1)
-        shared, iou = _overlaps(boxes, self._tracks["box"], slack_px)
-        rows, columns = np.nonzero((shared >= _LEAST_SHARED) & ~is_double[:, None])
+        rows, columns, shared, iou = _overlaps(boxes, self._tracks["box"], slack_px)
         # A plant that is already counted has the first claim.
-        order = np.argsort(-(iou + shared)[rows, columns] - (self._tracks["number"][columns] >= 0))
+        order = np.argsort(-iou - shared - (self._tracks["number"][columns] >= 0))
+        order = order[((shared >= _LEAST_SHARED) & ~is_double[rows])[order]]
         taken = set()
         for box, track in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
             if owner[box] < 0 and track not in taken:
@@ -88,9 +89,20 @@ class Tracker:
         return np.concatenate([self._tracks, new])
 
 
-def _overlaps(first: Array, second: Array, slack_px: float) -> tuple[Array, Array]:
-    """For each pair, the area shared as a part of the smaller box, and of their union."""
+def _overlaps(first: Array, second: Array, slack_px: float) -> tuple[Array, Array, Array, Array]:
+    """The indices of the pairs that may overlap, and what they share of the smaller box and of their union.
+
+    Only neighbours across the picture are paired, since a large frame holds thousands of plants.
+    """
     grown = np.array([-slack_px, -slack_px, slack_px, slack_px])
-    shared, first_area, second_area = pairwise_areas(first + grown, second + grown)
-    smaller, union = np.minimum(first_area, second_area), first_area + second_area - shared
-    return shared / np.maximum(smaller, 1e-9), shared / np.maximum(union, 1e-9)
+    first, second = first + grown, second + grown
+    order = np.argsort(second[:, 0])
+    lefts, widest = second[order, 0], (second[:, 2] - second[:, 0]).max(initial=0)
+    starts = lefts.searchsorted(first[:, 0] - widest)
+    counts = lefts.searchsorted(first[:, 2]) - starts
+    ones = np.arange(len(first)).repeat(counts)
+    others = order[np.arange(len(ones)) + (starts + counts - counts.cumsum()).repeat(counts)]
+    one, other = first[ones].T, second[others].T
+    width, height = np.maximum(np.minimum(one[2:], other[2:]) - np.maximum(one[:2], other[:2]), 0)
+    shared, areas = width * height, [(box[2] - box[0]) * (box[3] - box[1]) for box in (one, other)]
+    return ones, others, shared / np.minimum(*areas), shared / (areas[0] + areas[1] - shared)

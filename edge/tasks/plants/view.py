@@ -43,8 +43,8 @@ class TopView:
             is_shown &= mask[tuple(np.rint(pixels).astype(int).T[::-1])] > 0
         # The cells that lie wholly in the frame, the region and the mask.
         self.usable = is_shown.reshape(self._cells[1], CELL_PX, -1, CELL_PX).all(axis=(1, 3))
-        sources = ((pixels - self._low) / self._shrink - 0.5).astype(np.float32).reshape(len(y), len(x), 2)
-        self._maps = cv2.convertMaps(sources[..., 0].copy(), sources[..., 1].copy(), cv2.CV_16SC2)
+        sources = ((pixels - self._low) / self._shrink - 0.5).astype(np.float32)
+        self._maps = [each.reshape(len(y), len(x)).copy() for each in sources.T]
         self._centres = [(np.arange(count) + 0.5) * CELL_PX for count in self._cells]
         # For the left, top, right and bottom border: 1 where ground comes in, -1 where it leaves, else 0.
         middle = (self._low + self._high) / 2
@@ -63,7 +63,8 @@ class TopView:
         small = cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA)
         if small.dtype != np.uint8:
             small = cv2.convertScaleAbs(small, alpha=255 / full_scale)
-        return cv2.remap(small, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        map_x, map_y = self._maps
+        return cv2.remap(small, map_x, map_y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     def boxes(self, xyxy: Array) -> Array:
         """Boxes in the frame, as the upright boxes in the view that hold them."""

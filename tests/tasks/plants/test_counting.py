@@ -8,6 +8,7 @@ from edge.frames import Batch, Footage
 from edge.settings import TaskSettings
 from edge.tasks.detector.boxes import Boxes, join
 from edge.tasks.plants.task import PlantTask
+from edge.tasks.plants.tracker import Tracker
 
 PLANTS = scattered_plants(3, 4) + np.array([0, 1.3, 0, 1.3])
 
@@ -31,6 +32,18 @@ def count(row):
         assert len(set(found[found >= 0])) == np.count_nonzero(found >= 0)
         tracks |= set(found.tolist())
     return len(tracks - {-1})
+
+
+def test_thousands_of_plants_in_a_frame_keep_their_numbers():
+    corners = np.mgrid[:2000:20, :2000:20].reshape(2, -1).T.astype(float)
+    tracker, boxes, score = (
+        Tracker(np.array([2100, 2100])),
+        np.hstack([corners, corners + 12]),
+        np.ones(10_000),
+    )
+    first = tracker.link(boxes, score, np.zeros(2), 0)
+    assert (tracker.link(boxes[::-1] + 25, score, np.full(2, -24.0), 1)[::-1] == first).all()
+    assert len(set(first)) == 10_000
 
 
 def turned(shot):

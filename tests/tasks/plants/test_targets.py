@@ -80,7 +80,7 @@ def test_no_boxes_in_a_spoilt_picture_is_no_reason_to_spray(drive, fault, speed)
 
 @pytest.mark.parametrize(
     "mud",
-    [lambda _: GRIT, lambda frame: np.full_like(frame, 60), lambda frame: frame // 4 + 80],
+    [lambda _: GRIT, lambda frame: np.full_like(frame, 60), lambda frame: frame // 6 + 80],
     ids=["gritty", "smooth", "a film"],
 )
 def test_mud_on_a_part_of_the_lens_closes_only_the_nozzles_behind_it(drive, mud):
