@@ -37,6 +37,8 @@ SUITES = (
     "wetting_memory",
     "soak",
     "coverage",
+    "cards",
+    "splitting",
 )
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 
 from edge.frames import Array
-from edge.offline.display import SHIFT_BITS, fixed_point
 from edge.tasks.cards.outline import shrink
 from edge.tasks.cards.reader import Card
 from edge.tasks.cards.view import STAIN_LEVEL
@@ -18,6 +17,7 @@ LEGEND = "Red: stains. Green: overlapping stains, as parted. Hatched: left out."
 _LONGEST_PX = (1200, 4096)
 _BANNER_PX = 150
 _HATCH_PX = 8
+_AROUND = np.linspace(0, 2 * np.pi, 20, endpoint=False)
 
 
 def draw_overlay(card: Card, picture: Array) -> Array:
@@ -59,16 +59,11 @@ def _marked(card: Card) -> Array:
         cv2.dilate(stained, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) - stained,
         STAIN_COLOUR,
     )
-    shapes = card.shapes
-    ellipses = np.stack(
-        [shapes.x_px, shapes.y_px, shapes.major_px, shapes.minor_px, shapes.angle_rad], axis=1
-    )
-    for x, y, major, minor, angle in ellipses[card.stains["was_split"]].tolist():
-        centre = fixed_point((x + 0.5) * zoom - 0.5, (y + 0.5) * zoom - 0.5)
-        axes = fixed_point(major * zoom / 2, minor * zoom / 2)
-        cv2.ellipse(
-            marked, centre, axes, angle * 180 / np.pi, 0, 360, SPLIT_COLOUR, 1, cv2.LINE_8, SHIFT_BITS
-        )
+    shapes, split = card.shapes, np.flatnonzero(card.stains["was_split"])[:, None]
+    rims = (shapes.major_px[split] * np.cos(_AROUND) + 1j * shapes.minor_px[split] * np.sin(_AROUND)) / 2
+    rims = rims * np.exp(1j * shapes.angle_rad[split]) + shapes.x_px[split] + 1j * shapes.y_px[split]
+    points = np.rint((np.stack([rims.real, rims.imag], axis=2) + 0.5) * zoom - 0.5).astype(np.int32)
+    cv2.polylines(marked, list(points), True, SPLIT_COLOUR)
     if card.hidden is not None:
         rows, columns = ((np.arange(side) % _HATCH_PX).astype(np.uint8) for side in stained.shape)
         _paint(marked, resized(card.hidden) * ((rows[:, None] + columns) % _HATCH_PX < 3), HIDDEN_COLOUR)
@@ -76,5 +71,6 @@ def _marked(card: Card) -> Array:
 
 
 def _paint(picture: Array, mask: Array, colour: tuple[int, int, int]) -> None:
-    cv2.subtract(picture, (255, 255, 255, 0), picture, mask)  # type: ignore[call-overload]
-    cv2.add(picture, (*colour, 0), picture, mask)  # type: ignore[call-overload]
+    cv2.copyTo(
+        np.full((picture.shape[1], 3), colour, np.uint8)[None].repeat(len(picture), axis=0), mask, picture
+    )

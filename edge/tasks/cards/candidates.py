@@ -1,6 +1,6 @@
 """Rough outlines of whatever is about four-sided in a picture, from many ways of thresholding it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -34,10 +34,16 @@ def rough_corners(picture: Array) -> Iterator[Array]:
 
 
 def _regions(small: Array) -> Iterator[Array]:
+    # Whatever differs from a scanner's lid.
+    border = np.concatenate([small[0], small[-1], small[:, 0], small[:, -1]])
+    gaps = cv2.absdiff(small, np.broadcast_to(np.median(border, axis=0).astype(np.uint8), small.shape).copy())
+    gap = np.maximum.reduce(cv2.split(gaps))
+    for least_gap in (50, 20, 8, 3):
+        yield from _contours(gap > least_gap)
     colours = hues(small)
-    blue, green, red = cv2.split(cv2.blur(small, (3, 3)).astype(np.float32) + 8)
-    # The likeliest masks: the paper's two colours, and whatever is not foliage.
-    masks = [cv2.blur(colours.yellow | colours.blue, (3, 3)) > 100]
+    blue, green, red = _planes(cv2.blur(small, (3, 3)))
+    # The paper's two colours, and whatever is not foliage.
+    masks = [cv2.blur(cv2.bitwise_or(colours.yellow, colours.blue), (3, 3)) > 100]
     masks += [np.maximum(red, blue) > level * green for level in (0.82, 0.92)]
     for mask in masks:
         for region in _contours(mask):
@@ -53,18 +59,17 @@ def _regions(small: Array) -> Iterator[Array]:
 
 def _channels(small: Array) -> Iterator[tuple[Array, tuple[float, ...]]]:
     """No one threshold parts every card from every ground, but one of these nearly always does."""
-    smooth = cv2.medianBlur(small, 3)
-    border = np.median(np.concatenate([smooth[0], smooth[-1], smooth[:, 0], smooth[:, -1]]), axis=0)
-    blue, green, red = cv2.split(smooth.astype(np.float32) + 8)
-    gaps = [
-        np.abs(channel - float(level + 8)) for channel, level in zip((blue, green, red), border, strict=True)
-    ]
-    yield np.maximum.reduce(gaps), (3, 8, 20, 50)
+    blue, green, red = _planes(cv2.medianBlur(small, 3))
     yield cv2.blur(red / green, (3, 3)), (0.65, 0.72, 0.8, 0.87, 0.93, 1.0, 1.1, 1.25)
     yield cv2.blur(blue / green, (3, 3)), (0.3, 0.42, 0.54, 0.66, 0.78, 0.9, 1.05, 1.25)
     yield cv2.blur(red / blue, (3, 3)), (0.8, 1.15, 1.5, 2.0)
     yield np.maximum(red, blue), (70, 110, 150, 190)
     yield blue, (70, 110, 150, 190)
+
+
+def _planes(picture: Array) -> Sequence[Array]:
+    """Lifted a little, so that the ratios of dark pixels are not noise."""
+    return cv2.split(picture.astype(np.float32) + 8)
 
 
 def _contours(mask: Array) -> Iterator[Array]:

@@ -69,11 +69,13 @@ def _colour(view: Array, mask: Array) -> Array:
 
 
 def _is_paper_yellow(view: Array, yellow: Array) -> bool:
-    """Straw, dry soil and yellowing leaves are duller, or mottled. Paper is even but for its stains."""
+    """Straw and dry soil are duller or redder, and yellowing leaves greener."""
     red = view[..., 2]
-    brightest = cv2.compare(red, float(np.quantile(red[yellow > 0], 0.5)), cv2.CMP_GE) & yellow
+    brightest = yellow * (red >= np.median(red[yellow > 0]))
     blue_level, green_level, red_level = _colour(view, brightest)
-    return bool(blue_level < 0.72 * green_level and 0.84 < red_level / green_level < 1.4)
+    # Nothing on a card is whiter than its paper, as the sheet around it is.
+    is_on_white = (_darkest(view) > 0.85 * green_level).mean() > 0.35
+    return bool(blue_level < 0.72 * green_level and 0.8 < red_level / green_level < 1.4 and not is_on_white)
 
 
 def _is_one_dark_tint(view: Array, yellow: Array) -> bool:
@@ -99,7 +101,7 @@ def _darkest(view: Array) -> Array:
 
 def _is_pale_paper(view: Array) -> bool:
     darkest = _darkest(view)
-    paper = _colour(view, cv2.compare(darkest, float(np.quantile(darkest, 0.97)), cv2.CMP_GE))
+    paper = _colour(view, (darkest >= np.quantile(darkest, 0.97)).view(np.uint8))
     return bool(paper.max() > 90 and np.ptp(paper) < 0.28 * paper.max() and _is_two_toned(view))
 
 
@@ -120,7 +122,7 @@ def is_speckled(view: Array) -> bool:
 
 
 def _has_spots(level: Array) -> bool:
-    dark = cv2.threshold(level, 0, 255, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1]
+    dark: Array = cv2.threshold(level, 0, 255, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1]
     if not 0 < (covered := cv2.countNonZero(dark) / dark.size) < 1:
         return False
     paper, paper_sd = (value.item() for value in cv2.meanStdDev(level, mask=~dark))
@@ -129,8 +131,14 @@ def _has_spots(level: Array) -> bool:
     explained = covered * (1 - covered) * gap**2 / cv2.meanStdDev(level)[1].item() ** 2
     if gap < 25 or (gap < 6 * paper_sd and explained < 0.76):
         return False
-    width, height, area = cv2.connectedComponentsWithStats(dark)[2][1:, 2:].T
     if covered > 0.4:
         return bool(cv2.connectedComponents(~dark)[0] > 10)
-    fill = (area / (width * height))[area >= 6]
-    return bool(len(area) >= 5 and (not len(fill) or np.median(fill) > 0.55))
+    spots = cv2.findContours(dark, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    solidities = [_solidity(dark, spot) for spot in spots[:: len(spots) // 100 + 1] if len(spot) > 4]
+    return bool(len(spots) >= 5 and (not solidities or np.median(solidities) > 0.8))
+
+
+def _solidity(dark: Array, spot: Array) -> float:
+    left, top, width, height = cv2.boundingRect(spot)
+    hull = cv2.fillConvexPoly(np.zeros((height, width), np.uint8), cv2.convexHull(spot) - [left, top], (1,))
+    return cv2.mean(dark[top : top + height, left : left + width], hull)[0] / 255

@@ -11,7 +11,7 @@ from edge.frames import Array
 from edge.tasks.cards.candidates import is_card_shaped, rough_corners
 from edge.tasks.cards.colours import Kind, hues, indicator_share, is_plainly_yellow, is_speckled, kind_of
 from edge.tasks.cards.outline import Outline, frame_corners, shrink
-from edge.tasks.cards.sides import bands, between_colours, parting, snap, steepest
+from edge.tasks.cards.sides import EdgeFinder, at_border, bands, between_colours, parting, snap, steepest
 
 USUAL_CARD_MM = (76.0, 26.0)
 _SHORTEST_SIDE_PX = 28
@@ -27,6 +27,8 @@ class _Find(NamedTuple):
     kind: Kind
     # From 0 to 1.
     quality: float
+    # The ground has one colour all round it, as on a scanner's lid.
+    is_isolated: bool
 
     @property
     def is_sure(self) -> bool:
@@ -35,7 +37,7 @@ class _Find(NamedTuple):
     @property
     def merit(self) -> float:
         """Size counts, or the lit half of a card would do as well as the whole."""
-        return float(self.quality * self.outline.area_px**0.4 * sum(self.outline.seen))
+        return float(self.quality * self.outline.area_px**0.4 * (sum(self.outline.seen) + self.is_isolated))
 
 
 def find_cards(picture: Array, card_mm: tuple[float, float] | None = None) -> list[Outline]:
@@ -47,11 +49,13 @@ def find_cards(picture: Array, card_mm: tuple[float, float] | None = None) -> li
     if is_plainly_yellow(whole.sample(picture, 2 * _COLOUR_SAMPLE_PX)):
         return [whole]
     finds = [find for corners in rough_corners(picture) for find in _examine(picture, corners)]
-    finds = _best(list(_without_backings(_sprayed(picture, finds, card_mm or USUAL_CARD_MM))))
+    usual_aspect = _aspect(card_mm or USUAL_CARD_MM)
+    finds = _sprayed(picture, finds, usual_aspect)
+    finds = _best([find for find in finds if not _is_backing(find, finds)])
     # Anything less may be a stain, a bare patch or the lit part of a card that fills the picture.
-    is_on_a_ground = any(
-        find.is_sure and find.kind != "blue" and find.outline.area_px > 0.005 * width * height
-        for find in finds
+    sure = [find.outline for find in finds if find.is_sure and find.kind != "blue"]
+    is_on_a_ground = sum(outline.area_px for outline in sure) > 0.03 * width * height or any(
+        _aspect(outline.size_px) > max(0.8 * usual_aspect, 2) for outline in sure
     )
     if not is_on_a_ground and _is_all_card(picture, whole, finds):
         return [whole]
@@ -60,25 +64,33 @@ def find_cards(picture: Array, card_mm: tuple[float, float] | None = None) -> li
 
 def _examine(picture: Array, rough: Array) -> Iterator[_Find]:
     view = Outline(rough).sample(picture, _COLOUR_SAMPLE_PX)
-    if (kind := kind_of(view, is_outlined=True)) is None or (
-        first := _fit(picture, rough, kind, view)
-    ) is None:
+    if (kind := kind_of(view, is_outlined=True)) is None:
         return
-    fits = [first]
-    # The card's end may merge with soil of its own tint, or lie in a shadow.
-    if sum(first.outline.seen) == 3:
-        moved = _with_a_side_moved(first.outline, first.outline.seen.index(False))
-        fits += filter(None, (_fit(picture, corners, kind, view) for corners in moved))
-    yield from (find for find in fits if _is_likely(picture, find))
-
-
-def _fit(picture: Array, rough: Array, kind: Kind, view: Array) -> _Find | None:
     short_px = min(Outline(rough).size_px)
-    corners = snap(picture, rough, 0.2 * short_px, between_colours)
+
+    def fit(corners: Array, reach: float, find_edge: EdgeFinder) -> _Find | None:
+        return _judge(picture, snap(picture, corners, reach * short_px, find_edge), kind, view)
+
+    # On a scanner's lid a rough outline is nearly right, and a wider search would stray to the next card.
+    fits = [first := fit(rough, 0.05, steepest)]
+    if not (first and first.is_isolated and first.quality > _SURE and _is_likely(picture, first)):
+        fits.append(wide := fit(rough, 0.2, between_colours))
+        # The card's end may merge with soil of its own tint, or lie in a shadow.
+        if wide and sum(wide.outline.seen) == 3:
+            moved = _with_a_side_moved(wide.outline, wide.outline.seen.index(False))
+            tried = (fit(corners, 0.2, between_colours) for corners in moved)
+            fits += (find for find in tried if find and find.is_sure)
+    yield from (find for find in fits if find and _is_likely(picture, find))
+
+
+def _judge(picture: Array, corners: Array, kind: Kind, view: Array) -> _Find | None:
+    short_px = min(Outline(corners).size_px)
     if not is_card_shaped(corners, _SHORTEST_SIDE_PX):
         return None
-    beside = list(bands(picture, corners, 0.05 * short_px + 2))
-    partings = np.array([parting(pair) for pair in beside])
+    # Wide bands forgive a bent card, and narrow ones fit between cards that lie close.
+    beside, close = (list(bands(picture, corners, share * short_px + 2)) for share in (0.05, 0.015))
+    partings = np.array([max(map(parting, pairs)) for pairs in zip(beside, close, strict=True)])
+    partings[at_border(picture, corners)] = 0
     if len(seen := partings[partings >= _SEEN]) < 2:
         return None
     quality = (seen.mean() + seen.min()) / 2
@@ -86,7 +98,9 @@ def _fit(picture: Array, rough: Array, kind: Kind, view: Array) -> _Find | None:
         # An outline that takes in a label or a tab has something else along one side.
         purity = min(indicator_share(inside) for inside, _ in beside) / max(indicator_share(view), 0.01)
         quality *= 0.85 + 0.15 * min(2 * purity, 1)
-    return _Find(Outline(corners, tuple((partings >= _SEEN).tolist())), kind, float(quality))
+    grounds = np.median(np.array(close)[partings >= _SEEN, 1, -3:, ::4], axis=(1, 2))
+    is_isolated = bool(np.ptp(grounds, axis=0).max() < 10 + 0.1 * grounds.max())
+    return _Find(Outline(corners, tuple((partings >= _SEEN).tolist())), kind, float(quality), is_isolated)
 
 
 def _with_a_side_moved(outline: Outline, side: int) -> Iterator[Array]:
@@ -107,23 +121,15 @@ def _is_likely(picture: Array, find: _Find) -> bool:
         least_quality = np.clip(0.7 + 4 * outline.skew, 0.7, max(0.92 - 2 * share, 0.7))
         return outline.skew < 0.15 + 2 * share and bool(find.quality > least_quality)
     # A card that is cut off fills much of a photo, or lies square in a scanner's corner.
-    is_cut_off = bool((outline.seen | _at_border(picture, outline.corners)).all())
+    is_cut_off = bool((outline.seen | at_border(picture, outline.corners, slack=0.005)).all())
     return is_cut_off and (share > 0.2 or (outline.skew < 0.05 and find.quality > 0.9))
-
-
-def _at_border(picture: Array, corners: Array) -> Array:
-    """For each side, whether it runs along the picture's border."""
-    size = np.array(picture.shape[1::-1])
-    slack_px = 2 + size.max() / 200
-    is_near = np.concatenate([corners < slack_px, corners > size - 1 - slack_px], axis=1)
-    return (is_near & np.roll(is_near, -1, axis=0)).any(axis=1)
 
 
 def _sharpened(picture: Array, outline: Outline) -> Outline:
     return replace(outline, corners=snap(picture, outline.corners, 0.025 * min(outline.size_px), steepest))
 
 
-def _sprayed(picture: Array, finds: list[_Find], card_mm: tuple[float, float]) -> list[_Find]:
+def _sprayed(picture: Array, finds: list[_Find], usual_aspect: float) -> list[_Find]:
     """Plain white or blue may be a label or a peg, so it must have a card's shape."""
     sprayed: list[_Find] = []
     plain: list[_Find] = []
@@ -133,28 +139,34 @@ def _sprayed(picture: Array, finds: list[_Find], card_mm: tuple[float, float]) -
         (sprayed if is_sprayed else plain).append(find)
     if any(find.kind != "pale" for find in sprayed):
         plain = [find for find in plain if find.kind != "pale"]
-    aspects = np.array([max(card_mm) / min(card_mm), *(_aspect(find.outline) for find in sprayed)])
+    aspects = np.array([usual_aspect, *(_aspect(find.outline.size_px) for find in sprayed)])
     return sprayed + [
-        find for find in plain if find.is_sure and np.abs(aspects / _aspect(find.outline) - 1).min() < 0.12
+        find
+        for find in plain
+        if find.is_sure and np.abs(aspects / _aspect(find.outline.size_px) - 1).min() < 0.12
     ]
 
 
-def _aspect(outline: Outline) -> float:
-    return max(outline.size_px) / min(outline.size_px)
+def _aspect(size: tuple[float, float]) -> float:
+    return max(size) / min(size)
 
 
-def _without_backings(finds: list[_Find]) -> Iterator[_Find]:
-    """Leaves out the sheet or cloth that a card lies on."""
-
-    def lies_on(inner: _Find, outer: _Find) -> bool:
-        around = outer.outline.corners.astype(np.float32)
+def _is_backing(outer: _Find, finds: list[_Find]) -> bool:
+    """Whether it is the sheet or cloth that a card lies on, or an outline around several."""
+    around = outer.outline.corners.astype(np.float32)
+    for inner in finds:
+        share = inner.outline.overlap_px(outer.outline) / outer.outline.area_px
+        if not 0.005 < share < 0.8:
+            continue
         depth_px = min(cv2.pointPolygonTest(around, point, True) for point in inner.outline.corners.tolist())
-        is_blot = inner.kind == "blue" and inner.outline.area_px < 0.025 * outer.outline.area_px
-        return inner.is_sure and depth_px > 0.1 * min(inner.outline.size_px) and not is_blot
-
-    for outer in finds:
-        if outer.kind == "yellow" or not any(lies_on(inner, outer) for inner in finds):
-            yield outer
+        depth = depth_px / min(inner.outline.size_px)
+        is_blot = outer.kind != "pale" and share < 0.03
+        # The lit part of a card shares its sides too, but has shaded card beyond one of them.
+        is_one_of_several = inner.is_isolated and inner.quality > _SURE and depth > -0.3
+        lies_on_it = inner.is_sure and depth > (0.1 if all(outer.outline.seen) else -0.3)
+        if not is_blot and (is_one_of_several or lies_on_it):
+            return True
+    return False
 
 
 def _best(finds: list[_Find]) -> list[_Find]:
@@ -177,7 +189,7 @@ def _trimmed(picture: Array) -> Outline:
     height, width = picture.shape[:2]
     frame = frame_corners(width, height)
     reach_px = 0.02 * min(width, height) + 2
-    corners = snap(picture, frame, reach_px, steepest)
+    corners = snap(picture, frame, reach_px, steepest, from_border=True)
     is_seen = np.array([parting(pair) for pair in bands(picture, corners, reach_px)]) > _SURE
     # Each corner takes its x from the left or right side, and its y from the top or bottom.
     corners = np.where(is_seen[np.array([[3, 0], [1, 0], [1, 2], [3, 2]])], corners, frame)

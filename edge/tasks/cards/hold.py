@@ -22,7 +22,7 @@ _PATTERN_SLACK_PX = 3
 _NOISE = 0.015
 
 
-def pattern_of(picture: Array, outline: Outline) -> Array:
+def _pattern_of(picture: Array, outline: Outline) -> Array:
     """A card's stains, coarsely, whichever way it lies and however it is lit."""
     lying = Outline(np.roll(outline.corners, int(outline.size_px[0] < outline.size_px[1]), axis=0))
     width, height = (4 * side for side in _PATTERN_PX)
@@ -31,7 +31,7 @@ def pattern_of(picture: Array, outline: Outline) -> Array:
     return cv2.GaussianBlur(green, (0, 0), 0.8) / cv2.GaussianBlur(green, (0, 0), 2.5) - 1
 
 
-def is_same_pattern(one: Array, other: Array) -> bool:
+def _is_same_pattern(one: Array, other: Array) -> bool:
     middle = one[_PATTERN_SLACK_PX:-_PATTERN_SLACK_PX, _PATTERN_SLACK_PX:-_PATTERN_SLACK_PX]
     gap = min(
         cv2.matchTemplate(turned, middle, cv2.TM_SQDIFF).min() for turned in (other, cv2.flip(other, -1))
@@ -39,11 +39,14 @@ def is_same_pattern(one: Array, other: Array) -> bool:
     return bool(gap / middle.size < (1 - _SAME_PATTERN) * (one.var() + other.var()) + _NOISE**2 / 4)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Seen:
     outline: Outline
     pattern: Array
     t_s: float
+
+    def is_like(self, other: "_Seen") -> bool:
+        return _is_same_pattern(self.pattern, other.pattern)
 
     def is_where(self, other: "_Seen") -> bool:
         moved_px = np.linalg.norm(self.outline.corners[:, None] - other.outline.corners, axis=2).min(axis=1)
@@ -64,22 +67,22 @@ class HoldWatcher:
         """The cards to read now. `is_still` says that the whole view is as it was at the last look."""
         self._still_since_s = self._still_since_s if is_still else t_s
         unclaimed, settling, ready = list(self._read), [], []
-        for outline in outlines:
-            seen = _Seen(outline, pattern_of(picture, outline), t_s)
-            alike = (
-                index for index, each in enumerate(unclaimed) if is_same_pattern(each.pattern, seen.pattern)
-            )
-            if (index := next(alike, None)) is not None:
-                unclaimed.pop(index).t_s = t_s
+        for seen in (_Seen(outline, _pattern_of(picture, outline), t_s) for outline in outlines):
+            if known := next(filter(seen.is_like, unclaimed), None):
+                known.t_s = t_s
+                unclaimed.remove(known)
                 continue
-            earlier = (each for each in self._settling if seen.is_where(each))
-            rested = next((each for each in earlier if is_same_pattern(each.pattern, seen.pattern)), seen)
-            (ready if t_s - rested.t_s >= HOLD_S else settling).append(rested)
-            rested.outline = outline if ready and ready[-1] is rested else rested.outline
-        is_settled = not settling and t_s - self._still_since_s >= _GONE_S
+            rested = next(
+                (each for each in self._settling if seen.is_where(each) and seen.is_like(each)), seen
+            )
+            if t_s - rested.t_s > 0.99 * HOLD_S:
+                ready.append(seen)
+            else:
+                settling.append(rested)
+        is_settled = not settling and t_s - self._still_since_s > 0.99 * _GONE_S
         self._read = [
             each for each in self._read if each.t_s == t_s or not (is_settled or t_s - each.t_s > _HIDDEN_S)
         ]
-        self._read += [_Seen(each.outline, each.pattern, t_s) for each in ready]
+        self._read += ready
         self._settling = settling
         return [each.outline for each in ready]

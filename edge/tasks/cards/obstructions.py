@@ -1,6 +1,6 @@
 """What hides a part of a card: staples, holders, fingers, leaves, and the picture's own border."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ from edge.tasks.cards.view import STAIN_LEVEL, FrontView
 # The card is searched with its short side this long, which makes a staple's wire about 3 px wide.
 _SIDE_PX = 160
 _SMALLEST_HOLDER_PX = 150
-_SMALLEST_BLOCK_PX = 600
+_SMALLEST_BLOCK_PX = 1200
 _SHORTEST_STAPLE_PX = 36
 _STAPLE_PX = 5
 # Between shares of red, green and blue.
@@ -32,7 +32,7 @@ def find_obstructions(view: FrontView, soft: Array, picture_size: tuple[int, int
     pixels, levels = (
         cv2.resize(each, size, interpolation=cv2.INTER_NEAREST_EXACT) for each in (view.pixels, soft)
     )
-    stained = cv2.threshold(levels, STAIN_LEVEL - 1, 255, cv2.THRESH_BINARY)[1]
+    stained: Array = cv2.threshold(levels, STAIN_LEVEL - 1, 255, cv2.THRESH_BINARY)[1]
     unlike_paper, unlike_stain = _unlike(pixels, stained)
     odd = (stained & unlike_stain) | (~stained & unlike_paper)
     hidden = np.zeros_like(stained)
@@ -50,10 +50,10 @@ def _unlike(pixels: Array, stained: Array) -> tuple[Array, Array]:
     """Where the card lacks the tint of its paper, and that of its stains, whatever the light."""
     colours = pixels.astype(np.float32) + 10
     tint = colours / cv2.transform(colours, np.ones((3, 3), np.float32))
-    samples = stained.copy()
+    samples = stained
     # Holders and staples may pass for stains, so neither the edges nor a few marks give the stains' tint.
     if stained.mean() < 255 * _MOST_HIDDEN:
-        cv2.drawContours(samples, list(_at_edge(stained)), -1, (0,), cv2.FILLED)
+        samples = _inland(stained)
         samples *= cv2.connectedComponents(cv2.erode(samples, _disc(3)))[0] > _FEWEST_STAINS
     cores, bare = (tint[::2, ::2][cv2.erode(mask, _disc(3))[::2, ::2] > 0] for mask in (samples, ~stained))
     stain = np.median(cores, axis=0) if len(cores) else _USUAL_STAIN_TINT
@@ -67,11 +67,15 @@ def _unlike(pixels: Array, stained: Array) -> tuple[Array, Array]:
     return 255 * from_paper.view(np.uint8), 255 * from_stain.view(np.uint8)
 
 
-def _at_edge(mask: Array) -> Iterator[Array]:
-    for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
-        left, top, width, height = cv2.boundingRect(contour)
-        if 0 in (left, top, mask.shape[1] - left - width, mask.shape[0] - top - height):
-            yield contour
+def _inland(mask: Array) -> Array:
+    """Without the regions that touch an edge."""
+    framed = np.pad(mask, 1, constant_values=255)
+    cv2.floodFill(framed, None, (0, 0), (0,), flags=8)
+    return framed[1:-1, 1:-1]
+
+
+def _at_edge(mask: Array) -> Sequence[Array]:
+    return cv2.findContours(mask - _inland(mask), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
 
 
 def _holders(pixels: Array, odd: Array) -> Iterator[Array]:
@@ -87,8 +91,8 @@ def _holders(pixels: Array, odd: Array) -> Iterator[Array]:
     for contour in contours:
         x, y = contour[:, 0].T
         on_card = (x > 0) & (y > 0) & (x < odd.shape[1] - 1) & (y < odd.shape[0] - 1)
-        middle = cv2.drawContours(np.zeros_like(odd), [contour], -1, (255,), cv2.FILLED)
-        middle = cv2.erode(middle, _disc(5)) > 0
+        patch = cv2.drawContours(np.zeros_like(odd), [contour], -1, (255,), cv2.FILLED)
+        middle = cv2.erode(patch, _disc(5)) > 0
         if on_card.any() and middle.any():
             outline = np.quantile(contrast[y, x][on_card], 0.3)
             if outline > max(0.2, 1.5 * np.quantile(contrast[middle], 0.3)):
@@ -99,9 +103,9 @@ def _blocks(stained: Array) -> Iterator[Array]:
     """A holder may have the stains' colour, but no stain is a large, straight-sided block."""
     if stained.mean() > 255 * 0.6:
         return
-    for contour in _at_edge(cv2.morphologyEx(stained, cv2.MORPH_OPEN, _disc(11))):
+    for contour in _at_edge(cv2.morphologyEx(stained, cv2.MORPH_OPEN, _disc(17))):
         area, (width, height) = cv2.contourArea(contour), cv2.minAreaRect(contour)[1]
-        if area > max(_SMALLEST_BLOCK_PX, 0.9 * width * height):
+        if area > max(_SMALLEST_BLOCK_PX, 0.88 * width * height):
             yield contour
 
 
@@ -109,7 +113,7 @@ def _staples(
     pixels: Array, unlike_paper: Array, unlike_stain: Array
 ) -> Iterator[tuple[list[int], list[int]]]:
     """Long, straight, thin marks, bright or dark. A streak has the stains' tint along its middle."""
-    around = cv2.medianBlur(pixels, 2 * _STAPLE_PX + 1)
+    around = cv2.resize(cv2.medianBlur(pixels[1::2, 1::2], _STAPLE_PX), pixels.shape[1::-1])
     contrast = cv2.transform(cv2.absdiff(pixels, around), np.ones((1, 3)) / 3)
     is_mark = contrast > cv2.transform(around, np.ones((1, 3)) / 30)
     # Bare paper between stains is a bright line too.
@@ -123,8 +127,13 @@ def _staples(
         points = np.linspace(start, end, 30) + np.arange(-6, 7)[:, None, None] * across
         x, y = np.clip(np.rint(points), 0, np.array(wires.shape[::-1]) - 1).astype(int).transpose(2, 0, 1)
         is_wire, is_stain = wires[y, x] > 0, unlike_stain[y, x] == 0
-        is_thin = is_wire[[0, -1]].mean(axis=1).max() < 0.4
-        if is_wire[6].mean() > 0.75 and is_thin and is_stain[3:-3].any(axis=0).mean() < 0.5:
+        # It differs from both its flanks in the same way, which a shadow's edge does not.
+        steps = pixels[y[6], x[6]].mean(axis=0) - pixels[y[::12], x[::12]].mean(axis=1)
+        is_thin = (
+            is_wire[::12].mean(axis=1).max() < 0.4
+            and steps[0] @ steps[1] > 0.3 * (steps**2).sum(axis=1).max()
+        )
+        if is_wire[5:8].any(axis=0).mean() > 0.8 and is_thin and is_stain[3:-3].any(axis=0).mean() < 0.5:
             yield start.tolist(), end.tolist()
 
 

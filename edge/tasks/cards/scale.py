@@ -15,7 +15,7 @@ _HIGHEST_CAMERA_DPI = 480
 # A scan shows a rectangle; anything more skewed was photographed.
 _SCAN_SKEW = 0.04
 # How far a card's shape may be from --card-mm: when seen whole and perhaps at a slant, and when cropped.
-_SLANTED_MISFIT = 1.6
+_SLANTED_MISFIT = 1.35
 _CROPPED_MISFIT = 1.15
 _TAG_MISFIT = 1.1
 

@@ -24,16 +24,22 @@ _BINS = 5
 _ALONG = (np.arange(_STRETCHES) + 0.5) / _STRETCHES
 _STRETCH = np.arange(_STRETCHES)
 # For every pair of offsets at the two ends, the offset in each stretch.
-_LINES = np.rint(np.linspace(*np.indices((_ACROSS, _ACROSS)).reshape(2, -1), _STRETCHES).T).astype(np.intp)
+_ENDS = np.indices((_ACROSS, _ACROSS)).reshape(2, -1)
+_LINES = np.rint(np.linspace(_ENDS[0], _ENDS[1], _STRETCHES).T).astype(np.intp)
 
 # From a strip along a side, the edge's offset at both ends, in steps.
 EdgeFinder = Callable[[Array], tuple[float, float]]
 
 
-def snap(picture: Array, corners: Array, reach_px: float, find_edge: EdgeFinder) -> Array:
-    lines = []
-    for start, end, outward in _sides(corners, max(reach_px / _STEPS, 0.5)):
-        first, last = find_edge(_strip(picture, start, end, outward, _STEPS + 1))
+def snap(
+    picture: Array, corners: Array, reach_px: float, find_edge: EdgeFinder, from_border: bool = False
+) -> Array:
+    """Sides that lie on the picture's border stay there, unless `from_border`."""
+    lines, is_free = [], from_border | ~at_border(picture, corners)
+    for index, (start, end, outward) in enumerate(_sides(corners, max(reach_px / _STEPS, 0.5))):
+        first, last = (
+            find_edge(_strip(picture, start, end, outward, _STEPS + 1)) if is_free[index] else (0, 0)
+        )
         lines.append([[*start + first * outward, 1], [*end + last * outward, 1]])
     sides = np.cross(*np.swapaxes(lines, 0, 1))
     crossings = np.cross(np.roll(sides, 1, axis=0), sides)
@@ -69,6 +75,14 @@ def steepest(strip: Array) -> tuple[float, float]:
     return _fitted(_ALONG[has_edge], (weight * around[:, has_edge]).sum(axis=0) / weight.sum(axis=0))
 
 
+def at_border(picture: Array, corners: Array, slack: float = 0.001) -> Array:
+    """For each side, whether it runs along the picture's border."""
+    size = np.array(picture.shape[1::-1])
+    slack_px = 2 + slack * size.max()
+    is_near = np.concatenate([corners < slack_px, corners > size - 1 - slack_px], axis=1)
+    return (is_near & np.roll(is_near, -1, axis=0)).any(axis=1)
+
+
 def bands(picture: Array, corners: Array, width_px: float) -> Iterator[Array]:
     """For each side, the pixels just inside it and those just outside."""
     for start, end, outward in _sides(corners, width_px / (_BAND_ROWS + 1)):
@@ -91,7 +105,8 @@ def _colour_bins(pixels: Array) -> Array:
         ordered = np.sort(levels[::5])
         bins *= _BINS
         for index in range(1, _BINS):
-            bins += levels > ordered[index * len(ordered) // _BINS]
+            # Limits fall in turn under and over their level, so that a flat colour gets a bin of its own.
+            bins += levels > ordered[index * len(ordered) // _BINS] - index % 2
     return bins.reshape(pixels.shape[:-1])
 
 

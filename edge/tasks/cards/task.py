@@ -52,7 +52,7 @@ class CardTask:
         self._cards = 0
         self._looked_s = -math.inf
         # The view when it was last searched, and the cards in it.
-        self._glance = np.empty(0)
+        self._glance: Array = np.empty(0)
         self._outlines: list[Outline] = []
         self._first_miss: int | None = None
 

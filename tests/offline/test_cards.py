@@ -1,0 +1,122 @@
+import csv
+import json
+
+import cv2
+import numpy as np
+import pytest
+from edge.bench.card_scenes import scanner_sheet
+from PIL import Image
+
+from edge.errors import InputError
+from edge.offline import analyze
+from edge.offline.cards.swath import cv_pct, overlap_passes
+from edge.settings import TaskSettings
+from edge.sources.rendered_cards import render_card
+
+CARDS = TaskSettings(task="cards")
+
+
+def table(path):
+    return list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
+
+
+def card(seed, coverage, dpi=150):
+    return render_card(seed, coverage, dpi, (40, 26)).picture
+
+
+def test_bad_photos_lose_none_of_the_others(run_edge, tmp_path):
+    photos, out = tmp_path / "photos", tmp_path / "out"
+    photos.mkdir()
+    sheet, corners = scanner_sheet([card(1, 0.05, 300), card(2, 0.4, 300)], 2, (250,) * 3, 0)
+    Image.fromarray(sheet[..., ::-1]).save(photos / "sheet.PNG", dpi=(300, 300))
+    cv2.imwrite(str(photos / "=é<b>.jpg"), card(3, 0.1))
+    cv2.imwrite(str(photos / "leaf.jpg"), np.full((200, 300, 3), (40, 130, 50), np.uint8))
+    (photos / "broken.jpg").write_bytes(b"\xff\xd8\xff")
+    done = run_edge("analyze", "cards", photos, "--out", out)
+    assert done.returncode == 2 and len(done.stderr.splitlines()) == 2
+    assert "leaf.jpg: no card was found" in done.stderr and "broken.jpg" in done.stderr
+    assert "sheet.PNG, card 2: " in done.stdout
+
+    cards = json.loads((out / "summary.json").read_text())["cards"]
+    assert [(each["source"], each["card"], each["reasons"]) for each in cards] == [
+        ("=é<b>.jpg", 1, ["no_scale"]),
+        ("sheet.PNG", 1, []),
+        ("sheet.PNG", 2, ["high_coverage"]),
+    ]
+    assert [each["coverage_pct"] for each in cards] == pytest.approx([10, 5, 40], abs=2)
+    assert cards[0]["dv50_um"] is None and cards[1]["dv10_um"] < cards[1]["dv50_um"] < cards[1]["dv90_um"]
+    assert all(cv2.imread(str(out / each["overlay"])).shape[1] >= 1200 for each in cards)
+    rows, stains = table(out / "cards.csv"), table(out / "stains.csv")
+    assert [(row["source"], row["valid"]) for row in rows] == [
+        ("'=é<b>.jpg", "0"),
+        ("sheet.PNG", "1"),
+        ("sheet.PNG", "0"),
+    ]
+    assert list(stains[0])[:6] == ["source", "card", "x_px", "y_px", "stain_um", "droplet_um"]
+    assert len(stains) == sum(each["stains"] for each in cards) and stains[0]["stain_um"] == ""
+    assert min(float(row["x_px"]) for row in stains if row["card"] == "2") > corners[1][:, 0].min()
+    report = (out / "report.html").read_text(encoding="utf-8")
+    assert "é<b>" not in report and report.count("data:image/jpeg") == 3 and "leaf.jpg" in report
+
+
+def test_a_picture_without_a_card_is_an_error_and_no_zero(tmp_path):
+    cv2.imwrite(str(tmp_path / "lid.png"), np.full((200, 300), 250, np.uint8))
+    with pytest.raises(InputError, match=r"^\S*lid.png: no card was found[^\n]*$"):
+        analyze([tmp_path / "lid.png"], tmp_path / "out", CARDS)
+    assert not list((tmp_path / "out").iterdir())
+
+
+@pytest.fixture(scope="module")
+def trial(tmp_path_factory):
+    """A triangle from -8 to 8, with the last two cards on one sheet."""
+    folder = tmp_path_factory.mktemp("trial")
+    for seed, (name, coverage) in enumerate({"L8": 0, "L4": 0.08, "C": 0.16}.items()):
+        cv2.imwrite(str(folder / f"{name}.png"), card(seed, coverage))
+    cv2.imwrite(str(folder / "right.png"), scanner_sheet([card(3, 0.08), card(4, 0)], 2, (250,) * 3, 0)[0])
+    return folder
+
+
+def test_a_trial_gives_the_swath(run_edge, trial, tmp_path):
+    rows = [
+        "File;Card;Position (ft)",
+        "l8;;-8,0",
+        "L4.png;;-4",
+        r"D:\trial\C.png;;0",
+        "right;1;4",
+        "right;2;8",
+    ]
+    (tmp_path / "trial.csv").write_text("\r\n".join(rows), encoding="utf-8-sig")
+    done = run_edge("analyze", "cards", trial, "--positions", tmp_path / "trial.csv", "--out", tmp_path)
+    assert done.returncode == 0 and not done.stderr
+    result = json.loads((tmp_path / "summary.json").read_text())["trial"]
+    assert result["valid"] and result["pattern"]["x_m"] == pytest.approx(0.3048 * np.arange(-8, 9, 4))
+    assert list(result["effective_swath_m"].values()) == pytest.approx([0.3048 * 12] * 2, rel=0.08)
+    assert "Effective swath, racetrack: 1" in done.stdout and " ft" in done.stdout
+    assert len(table(tmp_path / "pattern.csv")) == 5 and len(table(tmp_path / "swath.csv")) > 100
+    assert cv2.imread(str(tmp_path / "heat_map.jpg")).std() > 20
+    assert "Evenness against swath width" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_rows_and_cards_that_do_not_pair_up_are_named(trial, tmp_path):
+    (tmp_path / "a.csv").write_text("file,x,y\nL4,0,0\nC,1,0\nright,2,0\ngone.jpg,3,1\nc.PNG,4,1\n")
+    summary = analyze([trial], tmp_path / "out", CARDS, positions=tmp_path / "a.csv")
+    assert [error.split("a.csv: ")[1][:19] for error in summary["errors"]] == [
+        f"row {row}, column file:" for row in (4, 5, 6)
+    ]
+    assert len(summary["cards"]) == 5 and len(summary["warnings"]) == 3
+    assert summary["trial"]["reasons"] == ["cards_missing", "few_positions", "pattern_cut_off"]
+    (tmp_path / "a.csv").write_text("file,x (rods)\nL4,0\nC,1\n")
+    with pytest.raises(InputError, match=r"column x \(rods\): its unit must be"):
+        analyze([trial], tmp_path / "out", CARDS, positions=tmp_path / "a.csv")
+
+
+def test_the_cv_of_patterns_with_known_answers():
+    x = np.array([-10.0, 0, 10])
+    # Triangles at half their base add up to a level; end to end they vary as a uniform variable does.
+    assert cv_pct(x, np.array([0, 1, 0]), 10, False) == pytest.approx(0, abs=1e-9)
+    assert cv_pct(x, np.array([0, 1, 0]), 20, True) == pytest.approx(100 / 3**0.5, abs=0.01)
+    # A level pattern leaves gaps: CV² = gap / width of the pattern.
+    assert overlap_passes(x, np.ones(3))[2] == {"racetrack": 21.2, "back_and_forth": 21.2}
+    # A wind from the side: racetrack passes still fit, and the others pile up.
+    assert cv_pct(x + 3, np.array([0, 1, 0]), 10, False) == pytest.approx(0, abs=1e-9)
+    assert cv_pct(x + 3, np.array([0, 1, 0]), 10, True) > 40

@@ -1,0 +1,97 @@
+import cv2
+import numpy as np
+import pytest
+from edge.bench.card_scenes import lay, scanner_sheet, turned
+
+from edge.sources.pictures import read_picture
+from edge.sources.rendered_cards import photograph, render_card
+from edge.tasks.cards.find import find_cards
+from edge.tasks.cards.outline import frame_corners
+
+
+def card(seed, coverage, kind="yellow"):
+    return render_card(seed, coverage, dpi=200, kind=kind)
+
+
+def assert_found(picture, truths, within_px):
+    outlines = find_cards(picture)
+    assert len(outlines) == len(truths)
+    for outline, corners in zip(outlines, truths, strict=True):
+        assert np.abs(outline.corners - corners).max() <= within_px
+
+
+@pytest.mark.parametrize(
+    ("kind", "coverage"), [("yellow", 0), ("yellow", 0.3), ("yellow", 0.95), ("grey", 0.1), ("dye", 0.1)]
+)
+def test_a_cropped_card_is_the_whole_picture(kind, coverage):
+    picture = card(1, coverage, kind).picture
+    assert_found(picture, [frame_corners(*picture.shape[1::-1])], 0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "coverage"), [("yellow", 0), ("yellow", 0.15), ("yellow", 0.5), ("yellow", 0.95), ("dye", 0.1)]
+)
+def test_a_tilted_card_is_found_on_foliage(kind, coverage):
+    photo = photograph(card(2, coverage, kind), round(100 * coverage))
+    assert_found(photo.picture, [photo.corners], 4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "lid"),
+    [("yellow", (252,) * 3), ("yellow", (170, 90, 30)), ("grey", (255,) * 3), ("dye", (20,) * 3)],
+)
+def test_the_cards_of_a_sheet_come_in_reading_order(kind, lid):
+    cards = [card(seed, coverage, kind).picture for seed, coverage in enumerate((0.1, 0, 0.4, 0.02, 0.9))]
+    assert_found(*scanner_sheet(cards, 2, lid, 3), 1.5)
+
+
+@pytest.mark.parametrize("lid", [250, 30])
+def test_cards_that_lie_close_in_a_scanner_s_corner_stay_apart(lid):
+    sheet, truths = np.full((1400, 1500, 3), lid, np.uint8), []
+    for index, coverage in enumerate((0.1, 0, 0.3, 0.03, 0.15, 0.6)):
+        picture = card(index, coverage).picture
+        height, width = picture.shape[:2]
+        truths.append(
+            frame_corners(width, height) + np.array([index % 2 * (width + 16), index // 2 * (height + 16)])
+        )
+        lay(sheet, picture, truths[-1])
+    assert_found(sheet, truths, 2)
+
+
+def test_labels_and_the_paper_under_the_cards_are_not_cards():
+    desk = np.full((700, 1000, 3), (40, 60, 100), np.uint8)
+    desk[60:640, 80:920] = 240
+    cv2.putText(desk, "Plot 14, nozzle B", (150, 560), cv2.FONT_HERSHEY_SIMPLEX, 2, (30, 30, 30), 3)
+    picture = card(4, 0.1).picture
+    corners = turned(picture, (500, 280), 0.2)
+    lay(desk, picture, corners)
+    assert_found(desk, [corners], 1.5)
+
+
+def test_a_sliver_of_lid_is_cut_off_a_cropped_card():
+    picture = card(5, 0.05).picture
+    height, width = picture.shape[:2]
+    padded = cv2.copyMakeBorder(picture, 3, 0, 0, 2, cv2.BORDER_CONSTANT, value=(0, 0, 0))
+    assert_found(padded, [frame_corners(width, height) + np.array([0, 3])], 1)
+
+
+def test_pictures_without_a_card():
+    rng = np.random.default_rng(0)
+    page = np.full((600, 800, 3), 245, np.uint8)
+    for row in range(60, 580, 40):
+        cv2.putText(page, "Spray record, field seven", (30, row), cv2.FONT_HERSHEY_SIMPLEX, 1, (20,) * 3, 2)
+    photo = photograph(card(6, 0.1), 6)
+    foliage = cv2.fillConvexPoly(photo.picture, photo.corners.astype(np.int32), (40, 120, 60))
+    plain = [
+        np.full((300, 400, 3), colour, np.uint8) for colour in (0, 128, 255, (235, 190, 130), (40, 130, 50))
+    ]
+    noise = rng.integers(0, 256, (300, 400, 3), np.uint8)
+    pictures = [page, foliage, *plain, noise, noise[..., [0, 0, 0]].copy(), page[:3, :3]]
+    assert [find_cards(picture) for picture in pictures] == [[]] * len(pictures)
+
+
+def test_every_real_picture_has_one_card_and_a_field_has_none(real_data):
+    cards = [path for path in sorted(real_data.glob("cards-*/*")) if path.suffix != ".csv"]
+    assert [len(find_cards(read_picture(path))) for path in cards] == [1] * 13
+    fields = sorted(real_data.glob("crop-weed-obb/valid/images/*"))[:10]
+    assert [len(find_cards(read_picture(path))) for path in fields] == [0] * 10

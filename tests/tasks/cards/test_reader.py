@@ -1,0 +1,161 @@
+import csv
+
+import cv2
+import numpy as np
+import pytest
+from edge.bench.card_scenes import fasten, lay
+from PIL import ExifTags, Image
+
+from edge.errors import InputError
+from edge.settings import TaskSettings
+from edge.sources.rendered_cards import render_card
+from edge.tasks.cards.reader import CardReader
+from edge.tasks.cards.scale import scanner_dpi
+
+YELLOW, BLUE = (100, 218, 248), (135, 65, 85)
+
+
+def dotted(dpi=300, stain_um=1500, columns=15):
+    """A 76x26 mm card with five rows of equal stains, and their centres."""
+    width, height = round(76 / 25.4 * dpi), round(26 / 25.4 * dpi)
+    centres = np.array([(x + 0.5, y + 0.5) for x in range(columns) for y in range(5)])
+    centres = np.rint(centres * (width / columns, height / 5))
+    inside = np.zeros((height, width), np.uint8)
+    inside[centres[:, 1].astype(int), centres[:, 0].astype(int)] = 1
+    distance = cv2.distanceTransform(1 - inside, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    share = np.clip(stain_um / 25400 * dpi / 2 + 0.5 - distance, 0, 1)[..., None]
+    return (share * BLUE + (1 - share) * YELLOW).astype(np.uint8), centres
+
+
+def read(picture, tag_dpi=None, **settings):
+    with CardReader(TaskSettings(task="cards", **settings)) as reader:
+        (card,) = reader.read(picture, tag_dpi)
+    return card
+
+
+def slanted(picture, zoom=1.0):
+    ground = np.full((round(800 * zoom), round(1300 * zoom), 3), (50, 120, 60), np.uint8)
+    corners = zoom * np.array([[120, 180], [1150, 90], [1210, 420], [140, 560]], float)
+    lay(ground, picture, corners)
+    return ground, corners
+
+
+@pytest.mark.parametrize(
+    ("spread", "droplet_um"), [("depositscan", 737.8), ("accupatt", 502.8), ("usda", 612.4), ("none", 1500)]
+)
+def test_the_figures_of_known_stains(spread, droplet_um):
+    figures = read(dotted()[0], dpi=300, spread=spread).figures
+    area_cm2 = 7.6 * 2.6
+    assert figures.valid and figures.stains == 75 and figures.scale_source == "option"
+    assert figures.coverage_pct == pytest.approx(100 * 75 * np.pi / 4 * 0.15**2 / area_cm2, abs=0.4)
+    assert figures.stains_per_cm2 == pytest.approx(75 / area_cm2, rel=0.01)
+    assert figures.dv50_um == pytest.approx(droplet_um, rel=0.03)
+    # Stains of this size would be cut by the edge 8% of the time.
+    volume_ul = 1.083 * 75 * np.pi / 6 * (figures.dv50_um / 1000) ** 3
+    assert figures.litres_per_ha == pytest.approx(100 * volume_ul / area_cm2, rel=0.04)
+    assert not any(figures.meets_guide.values())
+
+
+def test_a_photo_is_scaled_by_the_card_and_its_stains_are_placed_in_the_picture():
+    picture, centres = dotted(400)
+    photo, corners = slanted(picture)
+    card = read(photo, tag_dpi=600, card_mm=(26, 76))
+    assert card.figures.valid and card.figures.scale_source == "card_mm"
+    assert card.stains["stain_um"] == pytest.approx(np.full(75, 1500), rel=0.05)
+    outer = np.float32([[0, 0], [1197, 0], [1197, 409], [0, 409]]) - 0.5
+    placed = cv2.perspectiveTransform(centres[None], cv2.getPerspectiveTransform(outer, np.float32(corners)))[
+        0
+    ]
+    found = np.stack([card.stains["x_px"], card.stains["y_px"]], axis=1)
+    assert np.linalg.norm(found[:, None] - placed, axis=2).min(axis=0).max() < 1
+
+
+def test_why_sizes_are_not_valid():
+    picture = dotted()[0]
+    small_photo = slanted(picture, 0.6)[0]
+    assert read(small_photo, card_mm=(76, 26)).figures.reasons == ["low_resolution"]
+    assert read(picture, dpi=200).figures.reasons == ["low_resolution"]
+    assert read(picture[:, :450], card_mm=(76, 26)).figures.reasons == ["no_scale", "wrong_shape"]
+    heavy = read(dotted(stain_um=3500)[0], dpi=300)
+    assert heavy.figures.reasons == ["high_coverage"] and heavy.figures.meets_guide is None
+    assert len(heavy.stains["x_px"]) == 75
+    unscaled = read(small_photo, tag_dpi=300)
+    assert unscaled.figures.reasons == ["no_scale"] and unscaled.figures.coverage_pct > 6
+    assert unscaled.figures.litres_per_ha is None and np.isnan(unscaled.stains["stain_um"]).all()
+
+
+def test_a_blank_card_is_a_valid_zero():
+    figures = read(render_card(3, 0, 300).picture, dpi=300).figures
+    assert (figures.coverage_pct, figures.litres_per_ha, figures.dv50_um, figures.valid) == (0, 0, None, True)
+
+
+def test_a_stain_on_the_edge_counts_for_coverage_and_not_for_size():
+    plain = dotted()[0]
+    before = read(plain, dpi=300).figures
+    after = read(cv2.circle(plain.copy(), (450, -10), 28, BLUE, cv2.FILLED, cv2.LINE_AA), dpi=300).figures
+    assert after.stains == 76 and after.coverage_pct > before.coverage_pct + 0.15
+    assert after.dv90_um == pytest.approx(before.dv90_um, rel=0.01)
+
+
+@pytest.mark.parametrize("holder", [(25, 25, 25), (235, 235, 235), (40, 40, 200), BLUE])
+def test_a_staple_and_a_holder_are_neither_stain_nor_card(holder):
+    picture = dotted()[0]
+    fastened, hidden = fasten(picture, 1, holder)
+    card = read(fastened, dpi=300)
+    assert card.hidden[hidden].mean() > 0.95 * 255 and card.hidden_pct < 100 * hidden.mean() + 3
+    stained = picture[..., 2] < 166
+    assert card.figures.coverage_pct == pytest.approx(100 * stained[card.hidden == 0].mean(), abs=0.4)
+
+
+def test_grey_deep_and_cropped_frames():
+    picture = dotted()[0]
+    grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
+    for frame in (grey, grey.astype(np.uint16) * 16, picture.astype(np.uint16) * 257):
+        assert read(frame).figures.stains == 75
+    card = read(picture, roi=(300, 0, 300, 307))
+    assert card.figures.stains == 25 and card.stains["x_px"].min() > 300
+    with pytest.raises(InputError, match="--roi 800,0,300,307 reaches outside"):
+        read(picture, roi=(800, 0, 300, 307))
+    with pytest.raises(InputError, match="--dpi and --um-per-px"):
+        read(picture, dpi=300, um_per_px=80)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "dpi", "tags", "believed"),
+    [
+        *((suffix, 300, {}, 300) for suffix in ("png", "jpg", "tif", "bmp")),
+        ("png", 72, {}, None),
+        ("jpg", 96, {}, None),
+        ("jpg", 300, {"Make": "NIKON"}, None),
+        ("jpg", 600, {"ExposureTime": 0.01}, None),
+        ("jpg", 600, {"Make": "EPSON"}, 600),
+    ],
+)
+def test_only_a_scanner_s_tag_is_believed(tmp_path, suffix, dpi, tags, believed):
+    exif = Image.Exif()
+    exif.update({ExifTags.Base[name]: value for name, value in tags.items()})
+    Image.new("RGB", (32, 32)).save(
+        tmp_path / f"a.{suffix}", dpi=(dpi, dpi), **({"exif": exif} if tags else {})
+    )
+    assert scanner_dpi(tmp_path / f"a.{suffix}") == believed
+
+
+def test_exif_rotation_and_the_card_s_size_against_a_tag(tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(dotted()[0][..., ::-1]).save(tmp_path / "a.jpg", quality=95, dpi=(240, 240), exif=exif)
+    with CardReader(TaskSettings(task="cards", card_mm=(76, 26))) as reader:
+        (card,) = reader.read_file(tmp_path / "a.jpg")
+    assert card.outline.size_px == (307, 898) and card.figures.dpi == pytest.approx(300, abs=1)
+
+
+def test_real_scans_agree_with_accupatt_and_streaks_stay_whole(real_data):
+    folder = real_data / "cards-swath"
+    with CardReader(TaskSettings(task="cards", dpi=600)) as reader:
+        for row in csv.DictReader((folder / "accupatt1_results.csv").read_text().splitlines()):
+            (card,) = reader.read_file(folder / row["file"])
+            assert card.figures.coverage_pct == pytest.approx(float(row["coverage_pct"]), abs=0.5)
+            assert card.hidden is None
+    # A watershed cuts R-32 into 206 pieces.
+    assert row["file"] == "R-32.png" and card.figures.stains < 100
+    assert (card.shapes.major_px > 60).sum() >= 10 and (card.shapes.major_px > 30).sum() >= 30
