@@ -25,7 +25,7 @@ _RIGS = ("stray light", "noisy, dirty", "gamma 2.2, JPEG", "bright drops, 12 bit
 
 
 def run(options: Options) -> dict[str, Any]:
-    usual_frames, chunk_frames, files = (52, 260, 2) if options.quick else (2048, 4096, 30)
+    usual_frames, chunk_frames, files = (52, 260, 2) if options.quick else (2048, 4096, 20)
     out = options.workdir / "archive"
     usual = save_clip(options.workdir / "usual.npy", _SCENE, usual_frames)
     long = save_clip(options.workdir / "long.npy", _SCENE, 10 * usual_frames)

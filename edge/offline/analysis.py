@@ -161,7 +161,7 @@ def _write_summary(
     own = study.summarise(measured, not errors, output)
     # The summary takes its place last, so that a script may wait for it.
     report_path, summary_path = output.stage("report.html"), output.stage("summary.json")
-    summary: dict[str, Any] = _plain(
+    summary: dict[str, Any] = plain_json(
         {
             "v": SUMMARY_VERSION,
             "task": study.settings.task,
@@ -181,14 +181,14 @@ def _write_summary(
     return summary
 
 
-def _plain(value: Any) -> Any:
+def plain_json(value: Any) -> Any:
     """Only what strict JSON holds: unknown numbers become None."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain_json(item) for item in value]
     if isinstance(value, Path):
         return printable(str(value))
     return None if isinstance(value, float) and not math.isfinite(value) else value

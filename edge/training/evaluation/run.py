@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from edge.errors import InputError
-from edge.offline.analysis import _plain
+from edge.offline.analysis import plain_json
 from edge.offline.inputs import printable
 from edge.offline.output import Output
 from edge.offline.report.page import render_report
@@ -44,7 +44,7 @@ def evaluate(
             found = _evaluate_masks(settings, folder, threads)
         else:
             found = _evaluate_boxes(model, read_dataset(folder), split, merge_classes, threads)
-        summary = _plain(
+        summary = plain_json(
             {
                 "v": SUMMARY_VERSION,
                 "task": "eval",
