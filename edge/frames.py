@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from edge.messages import Message as Message
 
 Array = NDArray[Any]
 
@@ -45,14 +47,6 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.numbers)
-
-
-class Message(NamedTuple):
-    """A task's own topic: plain values for the wire, and the monotonic time of its oldest frame."""
-
-    topic: str
-    t_capture_ns: int
-    fields: dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What goes over the wire: two ZeroMQ frames, the topic and then a msgpack map."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgpack
 
@@ -11,6 +11,14 @@ DEFAULT_PUBLISH = "tcp://127.0.0.1:5556"
 DEFAULT_HTTP = "127.0.0.1:9108"
 
 Fields = dict[str, Any]
+
+
+class Message(NamedTuple):
+    """A task's own topic: plain values for the wire, and the monotonic time of its oldest frame."""
+
+    topic: str
+    t_capture_ns: int
+    fields: Fields
 
 
 def encode(fields: Mapping[str, Any], packed_entries: bytes = b"", packed_count: int = 0) -> bytes:

@@ -11,8 +11,7 @@ from typing import NamedTuple, get_args
 import msgpack
 
 from edge.config import PipelineConfig
-from edge.frames import Message
-from edge.messages import Fields
+from edge.messages import Fields, Message
 
 # The supervisor asks for a picture, passes on "speed T_NS M_S", or names an alarm to save a clip of.
 PICTURE, SPEED = "picture", "speed"

@@ -10,8 +10,7 @@ from pathlib import Path
 from edge.camera_settings import redact
 from edge.config import SIMULATOR, PipelineConfig
 from edge.errors import InputError
-from edge.frames import Message
-from edge.messages import Fields
+from edge.messages import Fields, Message
 from edge.service import link
 from edge.service.alarms.monitor import AlarmMonitor
 from edge.service.metrics import Latencies
