@@ -120,3 +120,15 @@ def test_the_cv_of_patterns_with_known_answers():
     # A wind from the side: racetrack passes still fit, and the others pile up.
     assert cv_pct(x + 3, np.array([0, 1, 0]), 10, False) == pytest.approx(0, abs=1e-9)
     assert cv_pct(x + 3, np.array([0, 1, 0]), 10, True) > 40
+
+
+def test_a_video_gives_each_card_that_was_held_still(tmp_path):
+    views = [
+        scanner_sheet([card(seed, share)], 1, (40, 40, 40), 0)[0] for seed, share in enumerate((0.05, 0.3))
+    ]
+    np.save(tmp_path / "bench.npy", np.repeat(views, 15, axis=0)[..., ::-1])
+    summary = analyze(
+        [tmp_path / "bench.npy"], tmp_path / "out", CARDS.model_copy(update={"fps": 20}), video=True
+    )
+    assert [(each["card"], each["frame"] // 15) for each in summary["cards"]] == [(1, 0), (2, 1)]
+    assert [each["coverage_pct"] for each in summary["cards"]] == pytest.approx([5, 30], abs=3)

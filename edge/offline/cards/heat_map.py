@@ -69,7 +69,9 @@ def _spread(levels: Array, rows: Array, columns: Array) -> Array:
     """Gives every pixel the level of the nearest of these."""
     elsewhere = np.ones(levels.shape, np.uint8)
     elsewhere[rows, columns] = 0
-    nearest = cv2.distanceTransformWithLabels(elsewhere, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[1]
+    nearest: Array = cv2.distanceTransformWithLabels(
+        elsewhere, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )[1]
     by_label = np.zeros(nearest.max() + 1, np.uint8)
     by_label[nearest[rows, columns]] = levels[rows, columns]
     return by_label[nearest]

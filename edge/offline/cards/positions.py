@@ -57,8 +57,10 @@ def read_positions(path: Path) -> Positions:
             heading = sheet.rows[0].headings[key]
             raise InputError(f"{path}: column {heading}: its unit must be m, cm, mm, ft, in or yd")
 
+    has_y = any(row.text("y") for row in sheet.rows)
+
     def metres(row: Row, key: str) -> float:
-        value_m = row.number(key) * _METRES_IN[units[key]] if key in sheet.units else 0.0
+        value_m = row.number(key) * _METRES_IN[units[key]] if key == "x" or has_y else 0.0
         if abs(value_m) > _FARTHEST_M:
             raise row.error(key, f"{row.text(key)} is too far away")
         return round(value_m, 6)

@@ -28,13 +28,13 @@ def hues(picture: Array) -> Hues:
         return cv2.inRange(hsv, low, np.array([last_deg // 2 - 1, 255, 255], np.uint8))
 
     brown = between(0, 36, 0.3) | between(320, 360, 0.3)
-    return Hues(between(36, 76, 0.2), between(196, 300, 0.15), between(76, 170, 0.3), brown)
+    return Hues(between(36, 82, 0.2), between(206, 300, 0.15), between(82, 170, 0.3), brown)
 
 
 def indicator_share(pixels: Array) -> float:
     """The share that has the colour of water-sensitive paper, dry or wet."""
     masks = hues(pixels)
-    return cv2.mean(masks.yellow | masks.blue)[0] / 255
+    return float((masks.yellow | masks.blue).mean() / 255)
 
 
 def is_plainly_yellow(view: Array) -> bool:
@@ -75,7 +75,7 @@ def _is_paper_yellow(view: Array, yellow: Array) -> bool:
     blue_level, green_level, red_level = _colour(view, brightest)
     # Nothing on a card is whiter than its paper, as the sheet around it is.
     is_on_white = (_darkest(view) > 0.85 * green_level).mean() > 0.35
-    return bool(blue_level < 0.72 * green_level and 0.8 < red_level / green_level < 1.4 and not is_on_white)
+    return bool(blue_level < 0.75 * green_level and 0.8 < red_level / green_level < 1.4 and not is_on_white)
 
 
 def _is_one_dark_tint(view: Array, yellow: Array) -> bool:

@@ -37,9 +37,7 @@ class Outline:
         return float((np.ptp(pairs, axis=1) / pairs.mean(axis=1)).max())
 
     def overlap_px(self, other: "Outline") -> float:
-        return float(
-            cv2.intersectConvexConvex(*(each.corners.astype(np.float32) for each in (self, other)))[0]
-        )
+        return cv2.intersectConvexConvex(self.corners.astype(np.float32), other.corners.astype(np.float32))[0]
 
     def to_picture(self, width: float, height: float) -> Array:
         """The homography from a front view of this size to the picture."""
