@@ -18,7 +18,7 @@ PASSES = {0.2: 5, 0.5: 10, 1.0: 20, 2.0: 30, 3.0: 35}
 MODES, FINDERS = ("spot", "avoid"), ("right boxes", "shipped detector")
 _TOLERANCE_M = 0.02
 _HALF_VIEW_M = HEIGHT_PX * M_PER_PX / 2
-_SEED = 7000
+_SEED = 8000
 
 
 class Score:

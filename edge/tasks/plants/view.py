@@ -45,7 +45,7 @@ class TopView:
         self.usable = is_shown.reshape(self._cells[1], CELL_PX, -1, CELL_PX).all(axis=(1, 3))
         sources = ((pixels - self._low) / self._shrink - 0.5).astype(np.float32)
         self._maps = [each.reshape(len(y), len(x)).copy() for each in sources.T]
-        self._centres = [(np.arange(count) + 0.5) * CELL_PX for count in self._cells]
+        self._starts = [np.arange(count) * CELL_PX for count in self._cells]
         # For the left, top, right and bottom border: 1 where ground comes in, -1 where it leaves, else 0.
         middle = (self._low + self._high) / 2
         outward = self._to_plane(middle + np.vstack([-np.eye(2), np.eye(2)])) - self._to_plane(middle[None])
@@ -80,12 +80,12 @@ class TopView:
         return (faces > 0).any(axis=1), (faces < 0).any(axis=1)
 
     def cells_under(self, boxes: Array) -> Array:
-        """The cells whose centres are in any of these boxes of the view."""
+        """The cells that any of these boxes of the view reaches into."""
         across, along = (
-            ((centres > boxes[:, axis, None]) & (centres < boxes[:, axis + 2, None])).astype(np.float32)
-            for axis, centres in enumerate(self._centres)
+            (starts + CELL_PX > boxes[:, axis, None]) & (starts < boxes[:, axis + 2, None])
+            for axis, starts in enumerate(self._starts)
         )
-        return along.T @ across > 0
+        return along.T.astype(np.float32) @ across.astype(np.float32) > 0
 
     def _to_plane(self, pixels: Array) -> Array:
         return self._plane.to_ground(pixels)[:, ::-1] if self._plane else pixels
