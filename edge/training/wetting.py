@@ -22,15 +22,14 @@ from edge.training.segmenter.crops import Example, random_crops
 from edge.training.segmenter.evaluation import MaskScores, score_masks
 from edge.training.segmenter.folders import masked_pictures, read_masked
 from edge.training.segmenter.losses import Batch, Objective
-from edge.training.segmenter.network import Shape, UNet
+from edge.training.segmenter.network import Outputs, Shape, UNet
 from edge.training.segmenter.stored import load_unet, save_unet
 from edge.training.segmenter.train import train
 from edge.training.wetting_scenes import SIDE_PX, leafy_crops, simulate
 
 SHAPE = Shape(CHANNELS, (16, 32, 48, 64), stride=2, edges=True)
-STEPS, FINE_TUNING_STEPS = 13000, 1000
-# The mask's own loss is not class-balanced, since that would widen it and overstate the area.
-_OBJECTIVE = Objective(dice=0.5, balance=0)
+STEPS, FINE_TUNING_STEPS = 13000, 600
+_AREA_WEIGHT, _AREA_CELL_PX = 3, 8
 _BATCH = 12
 # Simulating costs more than learning, so each example is kept for a while and seen several times, turned.
 _KEPT_EXAMPLES = 3000
@@ -38,6 +37,16 @@ _FEWEST_PICTURES = 5
 _SUMMARY = "Gives the wet share of each pixel, for `edge analyze wetting` and `edge run --task wetting`."
 
 Pairs = Sequence[tuple[Path, Path]]
+
+
+class _AreaObjective(Objective):
+    """The mask's own loss is not class-balanced, since that would widen it and overstate the area."""
+
+    def loss(self, outputs: Outputs, masks: torch.Tensor) -> torch.Tensor:
+        # Cross-entropy hardly feels an outline that is half a pixel out all the way round.
+        surplus = torch.nn.functional.avg_pool2d(outputs.logits[:, :1].sigmoid() - masks, _AREA_CELL_PX)
+        # The root keeps patches that cannot be seen at all from drowning the small errors.
+        return super().loss(outputs, masks) + _AREA_WEIGHT * (surplus.abs() + 0.02).sqrt().mean()
 
 
 def train_on_simulation(
@@ -53,7 +62,9 @@ def train_on_simulation(
     torch.manual_seed(seed)
     network = UNet(SHAPE)
     schedule = Schedule(steps or STEPS, seed, learning_rate=3e-3, muon=True)
-    train(network, batches, _OBJECTIVE, schedule, checkpoint_path(work, SHAPE, schedule, textures), report)
+    train(
+        network, batches, _AreaObjective(), schedule, checkpoint_path(work, SHAPE, schedule, textures), report
+    )
     save_unet(network, out, segment.MODEL_METADATA)
     source = f", some on {len(photographs)} photographs from {textures.name}" if textures else ""
     write_card(out, _SUMMARY, {"Trained on": f"{schedule.steps:,} simulated scenes{source}; seed {seed}"})
@@ -78,7 +89,7 @@ def fine_tune(
     network = load_unet(start, edges=True)
     schedule = Schedule(steps or FINE_TUNING_STEPS, seed, learning_rate=2e-3, checks=5, muon=True)
     stamps = [(path, path.stat().st_mtime_ns) for pair in (*taught, (start,)) for path in pair]
-    train(network, _relit(views), _OBJECTIVE, schedule, checkpoint_path(work, stamps, schedule), report)
+    train(network, _relit(views), Objective(), schedule, checkpoint_path(work, stamps, schedule), report)
     save_unet(network, out, segment.MODEL_METADATA | {segment.REFERENCE_KEY: "none"})
     after = evaluate(out, held_out)
     verdict = f"{after.iou:.3f} on {len(held_out)} pictures; {before.iou:.3f} before fine-tuning"

@@ -45,7 +45,7 @@ def simulate(rng: np.random.Generator, photographs: Sequence[Array]) -> list[Exa
     photograph = None
     if photographs and rng.random() < 0.15:
         side = int(rng.integers(SIDE_PX // 4, SIDE_PX))
-        photograph = photographs[rng.integers(len(photographs))][:side, :side]
+        photograph = photographs[int(rng.integers(len(photographs)))][:side, :side]
     surface = sheet(rng, _SHAPE, view_px) if is_sheet else leaf(rng, _SHAPE, view_px, photograph)
     radius_px = (
         rng.uniform(50, 160)
@@ -82,17 +82,19 @@ def simulate(rng: np.random.Generator, photographs: Sequence[Array]) -> list[Exa
 class _Camera:
     def __init__(self, rng: np.random.Generator, is_grey: bool) -> None:
         self._rng, self.is_grey = rng, is_grey
-        self._blur_px, self._noise = rng.uniform(0, 1) ** 2 * 1.6, log_uniform(rng, 0.4, 5)
+        self._blur_px, self._noise = rng.uniform(0, 1) ** 1.5 * 2, log_uniform(rng, 0.4, 5)
         self._quality = int(rng.integers(40, 95)) if rng.random() < 0.4 else None
         self._exposure = 255 * log_uniform(rng, 0.55, 1.2)
 
     def take(self, picture: Array) -> Array:
         grain = self._noise * noise(self._rng, _SHAPE, 1 if self._blur_px < 1 else 2)
-        frame = cv2.convertScaleAbs(
+        frame: Array = cv2.convertScaleAbs(
             np.maximum(blurred(picture, self._blur_px) * self._exposure + grain[..., None], 0)
         )
         if self._quality:
-            frame = cv2.imdecode(cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, self._quality])[1], 1)
+            frame = np.asarray(
+                cv2.imdecode(cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, self._quality])[1], 1)
+            )
         return (
             cv2.cvtColor(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
             if self.is_grey

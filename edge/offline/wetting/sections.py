@@ -134,7 +134,7 @@ def _figures(run: Entry) -> dict[str, str]:
 def _findings(series: Entry) -> dict[str, str]:
     between = series["critical_wetting_between"]
     return {
-        "Critical wetting concentration": "{:g} (the area has jumped by {:g})".format(*between)
+        "Critical wetting concentration": "{:g} (the area jumps between that and {:g})".format(*between)
         if between
         else UNKNOWN,
         "Most area × time": _amount(series, "best_concentration", ""),
@@ -163,6 +163,9 @@ def _against_dose(series: Entry, title: str, units: dict[str, str]) -> Chart | N
                 [dose[key] or 0 for dose in listed] for key in ("concentration", name, f"{name}_sd")
             )
             note = "The mean of the repeats, and one standard deviation either way."
+            cut_short = [f"{dose['concentration']:g}" for dose in listed if dose["lifetime_lower_bound"]]
+            if cut_short and name.endswith("_s"):
+                note += f" Only a lower bound at {', '.join(cut_short)}, where a clip starts or ends wet."
             return LineChart(
                 title, series["heading"], f"{title}, {unit}", [Series("", x, y, "dots", 0, spread)], note
             )

@@ -56,9 +56,9 @@ class LeafClip:
         area_share = self._first_spread**2 + (1 - self._first_spread**2) * progress * (2 - progress)
         dried = float(np.interp(moment, (DRYING_FROM, DRY_BY), (0, 1)))
         depth_px = self._puddle.depth_px(math.sqrt(area_share) * (moment >= LANDS_AT), dried)
-        picture = self._look.paint(depth_px, self._widest if dried else None)
+        picture: Array = self._look.paint(depth_px, self._widest if dried else None)
         height, width = depth_px.shape
-        moved = cv2.getRotationMatrix2D((width / 2, height / 2), self._turn_deg * moment, 1)
+        moved: Array = cv2.getRotationMatrix2D((width / 2, height / 2), self._turn_deg * moment, 1)
         moved[:, 2] += self._drift_px * moment
         picture, cover = (
             cv2.warpAffine(each, moved, (width, height), borderMode=cv2.BORDER_REPLICATE)
@@ -69,5 +69,5 @@ class LeafClip:
         gain = 255 * self._level / picture[::8, ::8].mean() * np.exp(hunting + self._colour_drift * moment)
         row, column = self._rng.integers(32, size=2)
         picture = cv2.transform(blurred(picture, self._blur_px), np.diag(gain))
-        picture += self._grain[row : row + height, column : column + width]
+        picture = picture + self._grain[row : row + height, column : column + width]
         return cv2.convertScaleAbs(np.maximum(picture, 0)), cover

@@ -30,10 +30,7 @@ def turned_axes(shape: Shape, centre: tuple[float, float], angle_rad: float) -> 
 
 def slope(field: Array) -> Array:
     """Dividing a field by this turns it into the distance from its zero line, near that line."""
-    dx, dy = (
-        cv2.Sobel(field, -1, *order, ksize=1, borderType=cv2.BORDER_REPLICATE)
-        for order in np.eye(2, dtype=int).tolist()
-    )
+    dx, dy = (cv2.Sobel(field, -1, x, 1 - x, ksize=1, borderType=cv2.BORDER_REPLICATE) for x in (1, 0))
     return cv2.magnitude(dx, dy) / 2 + 1e-6
 
 

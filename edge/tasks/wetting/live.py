@@ -39,6 +39,11 @@ class Bulletin:
         self._untold = number, t_ns, area_px
         return self.tell() if t_ns >= self._due_ns or self._footage.stills else []
 
+    def was_dry_until(self, number: int) -> None:
+        """What was taken for a drop has turned out to be a blemish."""
+        self._run = Run(self._footage, self._um_per_px)
+        self._drops, self._last_dry = 0, number - 1
+
     def tell(self) -> list[Message]:
         if self._untold is None:
             return []

@@ -52,6 +52,7 @@ class Reference:
     def __init__(self, picture: Array) -> None:
         """`picture` comes from `as_reference`."""
         self.picture = picture
+        self.is_whole = bool(picture[..., 3].all())
         self._overview = overview_of(picture)
         self._detail = _detail(self._overview)
         real = cv2.erode(self._overview[..., 3], np.ones((9, 9), np.uint8))
@@ -99,15 +100,20 @@ class Reference:
         return self._as_bright(resized(_moved(self.picture, motion, box.size), window.shape[1::-1]), window)
 
     def carried_back(self, picture: Array) -> Array:
-        """The latest frame, in the reference's place and at its gain."""
-        moved = _moved(picture, cv2.invertAffineTransform(self._full_motion()), picture.shape[1::-1])
-        return cv2.transform(moved, np.diag(1 / self._gain))
+        """The latest frame, in the reference's place and at its gain. What has left the view is as it was."""
+        return cv2.warpAffine(
+            cv2.transform(picture, np.diag(1 / self._gain)),
+            cv2.invertAffineTransform(self._full_motion()),
+            picture.shape[1::-1],
+            cv2.cvtColor(self.picture, cv2.COLOR_BGRA2BGR),
+            borderMode=cv2.BORDER_TRANSPARENT,
+        )
 
     def _as_bright(self, reference: Array, now: Array) -> Array:
         """Where the reference was clipped, all that is known is the least that it can be."""
         least = with_gain(reference, self._gain)
         is_clipped = cv2.threshold(reference, _USABLE_LEVELS[1], 255, cv2.THRESH_BINARY)[1]
-        return cv2.max(least, cv2.cvtColor(now, cv2.COLOR_BGR2BGRA) & is_clipped)
+        return cv2.max(least, cv2.min(cv2.cvtColor(now, cv2.COLOR_BGR2BGRA), is_clipped))
 
     def _full_motion(self) -> Array:
         zoom = np.divide(self.picture.shape[1::-1], self._overview.shape[1::-1])

@@ -53,7 +53,7 @@ class Run:
         found = figures_of(*self.points(), self.dry_spell_frames)
         reasons = self._reasons(found)
         mm2, s = self.mm2_a_px, self.s_a_frame
-        figures = {
+        figures: dict[str, Any] = {
             "max_area_mm2": found and found.max_area * mm2,
             "max_area_px": found and found.max_area,
             "t_max_s": found and found.t_max * s,

@@ -66,7 +66,7 @@ class WetSegmenter:
     def find(self, picture: Array, reference: Reference | None, overview: Array | None = None) -> list[Patch]:
         """`picture` is 8-bit BGR, and `reference` has been matched to it."""
         overview = overview_of(picture) if overview is None else overview
-        chance = self._chance(overview, reference and reference.under_overview(overview))
+        chance = self._chance(overview, reference.under_overview(overview) if reference else None)
         zoom = np.tile(np.divide(picture.shape[1::-1], overview.shape[1::-1]), 2)
         patches = []
         for rank, cells in enumerate(windows_around(chance)):
@@ -74,7 +74,7 @@ class WetSegmenter:
             size = window_size(box, WINDOW_PX if reference else LONE_WINDOW_PX)
             if rank < _MOST_WINDOWS and (not reference or size[0] > 1.1 * cells.size[0]):
                 window = resized(box.of(picture), size)
-                seen = self._chance(window, reference and reference.under_window(window, box))
+                seen = self._chance(window, reference.under_window(window, box) if reference else None)
             else:
                 seen = cells.of(chance)
             patches.append(Patch(box, _cover(seen, seen.size / np.prod(box.size))))
@@ -161,7 +161,7 @@ def _cover(chance: Array, cells_a_pixel: float) -> Array:
     is_kept = np.bincount(labels[chance > _SURE], minlength=count) > stats[:, cv2.CC_STAT_AREA] / 4
     is_kept &= stats[:, cv2.CC_STAT_AREA] >= _SMALLEST_PATCH_PX * max(cells_a_pixel, 1)
     is_kept[0] = False
-    wet = is_kept.astype(np.uint8)[labels]
+    wet = is_kept.astype(np.uint8)[np.asarray(labels, np.int32)]
     return np.clip(chance, cv2.erode(wet, _NEIGHBOURS), cv2.dilate(wet, _NEIGHBOURS))
 
 

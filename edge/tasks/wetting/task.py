@@ -20,6 +20,8 @@ from edge.tasks.wetting.start import dry_reference
 SMALLEST_SIDE_PX = 16
 # Frames in a row that show something else, before that is taken as the new scene.
 _PATIENCE_FRAMES = 15
+# Without a look ahead, the first frame is judged again this many times, each time the area has grown so much.
+_REVIEWS, _REVIEW_GROWTH = 4, 1.5
 
 
 class WettingTask:
@@ -39,9 +41,12 @@ class WettingTask:
         self._references: list[Reference] = []
         self._misses = 0
         self._wet: Array | None = None
+        self._first: Array | None = None
+        self._reviews = 0
+        self._reviewed_px = math.nan
 
     def describe(self) -> dict[str, object]:
-        seen = self._references[0].picture[..., 3].all() if self._references else None
+        seen = self._references[0].is_whole if self._references else None
         return {
             "model": self._settings.model.name if self._settings.model else "shipped",
             "backend": self.backend,
@@ -56,6 +61,7 @@ class WettingTask:
         if self._segmenter.uses_reference and not self._footage.stills:
             first, *later = map(self._picture, [batch.frames[0], *(self._later or batch.frames[-1:])])
             self._references = [dry_reference(self._segmenter, first, later)]
+            self._first = None if self._later else first.copy()
         self._later = ()
 
     def push(self, batch: Batch) -> Detections:
@@ -65,7 +71,14 @@ class WettingTask:
         at_border, view_changed = np.zeros((2, count), bool)
         messages = []
         for row, frame in enumerate(batch.frames):
-            found, view_changed[row] = self._find(self._picture(frame))
+            picture = self._picture(frame)
+            found, view_changed[row] = self._find(picture)
+            if (
+                found is not None
+                and not view_changed[row]
+                and self._review(picture, found, batch.numbers[row])
+            ):
+                found, view_changed[row] = self._find(picture)
             if found is not None:
                 view = self._view(*frame.shape[1::-1])
                 patches[row] = [patch.moved(view.left, view.top) for patch in found]
@@ -110,6 +123,22 @@ class WettingTask:
         self.stage_ns["align"] += aligned_ns - start_ns
         self.stage_ns["segment"] += time.perf_counter_ns() - aligned_ns
         return patches, reference in self._references[1:]
+
+    def _review(self, picture: Array, found: list[Patch], number: int) -> bool:
+        """Liquid that arrives or spreads shows what the first frame held. True if that was judged again."""
+        area_px = sum(map(self._area_px, found))
+        if math.isnan(self._reviewed_px):
+            self._reviewed_px = area_px
+        if self._first is None or area_px <= _REVIEW_GROWTH * self._reviewed_px:
+            return False
+        was_whole = self._references[0].is_whole
+        self._references[0] = dry_reference(self._segmenter, self._first, [picture])
+        if self._references[0].is_whole and not was_whole:
+            self._bulletin.was_dry_until(int(number))
+        self._reviews, self._reviewed_px = self._reviews + 1, area_px
+        if self._reviews == _REVIEWS:
+            self._first = None
+        return True
 
     def _view(self, width: int, height: int) -> Box:
         name = self._footage.name

@@ -1,0 +1,138 @@
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+from edge.bench.wetting import error_pct, measure
+
+from edge.calibration.model import Lens, Scale, update_calibration
+from edge.errors import InputError
+from edge.frames import Batch, Footage
+from edge.settings import TaskSettings
+from edge.sources.files import open_recording
+from edge.sources.leaves.clip import LeafClip
+from edge.tasks.droplets.network import SHIPPED_MODEL as DROPLET_MODEL
+from edge.tasks.wetting.segment import outlines
+from edge.tasks.wetting.task import WettingTask
+
+
+def painted(radii_px, side=256):
+    """Owes nothing to the simulator: a ring of liquid with a glint, by a vein, a blemish and a dark stage."""
+    random = np.random.default_rng(0)
+    leaf = (60, 150, 80) * (1 + 0.5 * cv2.GaussianBlur(random.normal(size=(side, side)), (0, 0), 2))[
+        ..., None
+    ]
+    cv2.line(leaf, (0, side // 3), (side, 2 * side // 3), (90, 190, 130), 3)
+    cv2.circle(leaf, (side - 25, 30), 9, (40, 90, 55), -1)
+    leaf[:, : side // 8] = 22
+    y, x = np.indices((side, side)) - side // 2
+    frames, areas = [], []
+    for number, radius in enumerate(radii_px):
+        wet = (np.hypot(x, y) < radius) & (np.hypot(x - radius / 2, y) > radius / 5)
+        picture = np.where(wet[..., None], 0.65 * leaf, leaf)
+        picture[np.hypot(x + radius / 3, y) < radius / 8] = 250
+        drift = np.array([[1, 0, 0.6 * number], [0, 1, -0.4 * number]])
+        picture = cv2.warpAffine(picture, drift, (side, side), borderMode=cv2.BORDER_REPLICATE)
+        frames.append((picture * (1 + 0.2 * np.sin(number)) + random.normal(0, 2, leaf.shape)).clip(0, 255))
+        areas.append(wet.sum())
+    return [frame.astype(np.uint8) for frame in frames], np.array(areas)
+
+
+def push(frames, **settings):
+    numbers = np.arange(len(frames))
+    footage = Footage("clip", *frames[0].shape[1::-1], 10)
+    with closing(WettingTask(TaskSettings(task="wetting", **settings), footage)) as task:
+        task.prime(Batch(frames[:1], numbers[:1], numbers[:1]))
+        return task.push(Batch(frames, numbers, numbers * 10**9))
+
+
+@pytest.mark.parametrize(
+    ("radii_px", "side"),
+    [((0, 0, 25, 45, 60, 60, 30, 0), 256), ((40, 50, 60, 60, 45, 30, 0), 256), ((0, 14, 20, 20, 0), 1024)],
+    ids=["starts dry", "starts wet", "a small drop in a large frame"],
+)
+def test_the_area_holds_through_gain_drift_glints_and_islands(radii_px, side):
+    frames, truth = painted(radii_px, side)
+    found = measure(frames)
+    assert error_pct(found, truth) < 2 and not found[truth == 0].any()
+
+
+@pytest.mark.parametrize("is_front", [False, True])
+def test_simulated_clips(is_front):
+    films = [
+        list(zip(*LeafClip(seed, (192, 256), is_front=is_front).film(10), strict=True)) for seed in range(4)
+    ]
+    assert np.median([error_pct(measure(list(frames)), np.array(truth)) for frames, truth in films]) < 1.5
+
+
+def test_a_drop_at_rest_is_found_without_ever_seeing_the_dry_leaf():
+    frames, truth = painted([45] * 3)
+    frames = [frame[50:] for frame in frames]
+    assert push(frames).columns["area_px"] == pytest.approx(truth, rel=0.05)
+
+
+def test_grey_and_deep_frames_give_the_same_area():
+    frames, truth = painted((0, 50))
+    grey = [cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) for frame in frames]
+    for each in (grey, [frame.astype(np.uint16) * 16 for frame in grey]):
+        assert measure(each) == pytest.approx(truth, rel=0.03)
+
+
+def test_a_covered_lens_gives_no_area_and_the_reference_outlasts_it():
+    frames, truth = painted((0, 50, 50))
+    found = push([*frames[:2], *[np.full_like(frames[0], 3)] * 20, frames[2]])
+    area_px = found.columns["area_px"]
+    assert np.isnan(area_px[2:16]).all() and area_px[-1] == pytest.approx(truth[-1], rel=0.03)
+    assert not found.details["view_changed"][-1]
+
+
+def test_a_region_keeps_the_frames_coordinates_and_a_lens_is_corrected_for(tmp_path):
+    frames, truth = painted((0, 40))
+    lens = Lens(centre_px=(0, 0), radius_px=400, k=[0.2])
+    update_calibration(tmp_path / "c.json", 256, 256, scale=Scale(um_per_px=100), lens=lens)
+    found = push(frames, roi=(60, 70, 150, 130), calibration=tmp_path / "c.json")
+    share = 2 * 128**2 / 400**2
+    stretch = (1 + 0.2 * share) * (1 + 0.6 * share)
+    assert found.columns["area_mm2"][1] == pytest.approx(truth[1] * stretch / 100, rel=0.03)
+    outline = max(outlines(found.details["patches"][1]), key=len)
+    assert np.hypot(*(outline - 128).T) == pytest.approx(40, abs=2.5)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [({"model": DROPLET_MODEL}, "not a wetting model"), ({"roi": (200, 0, 100, 100)}, "reaches outside")],
+)
+def test_refusals(settings, words):
+    with pytest.raises(InputError, match=words):
+        push(painted([0])[0], **settings)
+
+
+# Model-labelled: the rows between the front and the holder or the picture's foot, by share of the clip.
+WET_ROWS = {
+    "anode": {0.6: 98, 0.98: 131},
+    "cathode": {0.15: 53, 0.35: 94, 0.6: 126},
+    "separator": {0.15: 12, 0.35: 26, 0.6: 38, 0.98: 52},
+}
+
+
+@pytest.mark.parametrize("name", WET_ROWS)
+def test_the_curve_follows_a_real_front(name, real_data):
+    with closing(open_recording(real_data / "wetting-front" / f"{name}.mp4")) as recording:
+        kept = {round(step * recording.frame_count / 20) for step in range(20)}
+        kept |= {int(share * recording.frame_count) for share in WET_ROWS[name]}
+        frames = {number: frame for number, frame in enumerate(recording.frames()) if number in kept}
+        rows = dict(zip(frames, measure(list(frames.values())) / recording.footage.width, strict=True))
+        assert rows[0] < 3
+        for share, expected in WET_ROWS[name].items():
+            assert rows[int(share * recording.frame_count)] == pytest.approx(expected, rel=0.12, abs=3)
+
+
+def test_live_a_blemish_stops_counting_once_a_real_drop_lands():
+    frames, truth = painted((0, 0, 30, 40))
+    for number, frame in enumerate(frames):
+        y, x = np.indices(frame.shape[:2])
+        frame[np.hypot(x - 85 - 0.6 * number, y - 200 + 0.4 * number) < 22] //= 2
+    found = push(frames)
+    assert found.columns["area_px"][2:] == pytest.approx(truth[2:], rel=0.04)
+    told = found.messages[-1].fields
+    assert (told["drop"], told["starts_wet"], told["wet_from_s"]) == (1, False, pytest.approx(0.15))
