@@ -1,4 +1,4 @@
-/* A blob's outline as the edge of a union of ellipses: who owns each point, and what each ellipse is worth.
+/* A blob's outline as the edge of a union of ellipses, each of which owns some of its points.
  *
  * Points are laid out by grid cell and an ellipse meets only those near it, so a round costs time in
  * proportion to the outline however many stains the blob holds. */
@@ -8,7 +8,7 @@
 
 #define FAR 1e9f
 
-enum { ONE_CELL_POINTS = 192, MAX_HEIRS = 6, FEWEST_POINTS = 3, VISITS_A_POINT = 1500 };
+enum { ONE_CELL_POINTS = 192, FEWEST_POINTS = 3, VISITS_A_POINT = 1500 };
 
 typedef struct {
     Ellipse ellipse;
@@ -19,6 +19,8 @@ typedef struct {
     /* Were it dropped: the rise in cost, how far its points would stand out in radii, and both together. */
     float loss, relief, worth;
     int32_t main_heir;
+    /* The share of its area that no other member covers. */
+    float own_share;
 } Member;
 
 typedef struct {
@@ -26,17 +28,30 @@ typedef struct {
     int count, living;
     float *x, *y, *nearest, *second_nearest;
     int32_t *owner, *runner_up, *next_point, *cell_start;
-    Point corner;
+    /* The grid's corner, and the picture's first and last pixels that are clear of its border. */
+    Point corner, first_pixel, last_pixel;
     float cells_per_px, noise_px;
     int columns, rows;
+    bool is_crowded;
     /* Point visits left. A blob that spends them keeps the stains it has by then. */
     int64_t visits;
 } Cluster;
 
 #define MEMBERS(cluster) ((Member *)(cluster)->member_memory.items)
 #define EACH_LIVING(member, cluster) \
-    for (Member *member = MEMBERS(cluster), *end = member + (cluster)->member_memory.count; member < end; member++) \
+    for (Member *member = MEMBERS(cluster), *end = member + (cluster)->member_memory.count; \
+         member < end; member++) \
         if (!member->dropped)
+
+static inline bool is_outside(const Cluster *c, float x, float y) {
+    return x < c->first_pixel.x || y < c->first_pixel.y || x > c->last_pixel.x || y > c->last_pixel.y;
+}
+
+static inline bool crosses_border(const Cluster *c, const Ellipse *e) {
+    Point half = half_extent(e);
+    return is_outside(c, e->centre.x - half.x, e->centre.y - half.y) ||
+           is_outside(c, e->centre.x + half.x, e->centre.y + half.y);
+}
 
 static inline int cell_column(const Cluster *c, float x) {
     return clamp((x - c->corner.x) * c->cells_per_px, 0, c->columns - 1);
@@ -54,7 +69,7 @@ static bool lay_out(Cluster *c, const Point *points, int count, int32_t *slots) 
     }
     float width = high.x - low.x, height = high.y - low.y;
     c->corner = low;
-    c->cells_per_px = count <= ONE_CELL_POINTS ? 0 : 1 / larger(16, sqrtf(4 * width * height / count));
+    c->cells_per_px = count <= ONE_CELL_POINTS ? 0 : 1 / larger(8, sqrtf(4 * width * height / count));
     c->columns = width * c->cells_per_px + 1, c->rows = height * c->cells_per_px + 1;
     int cells = c->columns * c->rows;
     size_t room = count + LANES;
@@ -89,7 +104,8 @@ static bool lay_out(Cluster *c, const Point *points, int count, int32_t *slots) 
     for (int left = cell_column(c, centre.x - reach.x), right = cell_column(c, centre.x + reach.x) + 1, \
              row = cell_row(c, centre.y - reach.y), last_row = cell_row(c, centre.y + reach.y), from, to; \
          row <= last_row && (from = c->cell_start[row * c->columns + left], \
-                             to = c->cell_start[row * c->columns + right], c->visits -= to - from + 1, true); \
+                             to = c->cell_start[row * c->columns + right], \
+                             c->visits -= to - from + 1, true); \
          row++)
 
 WIDEST_SIMD static void claim_points(Cluster *c, int32_t claimant) {
@@ -114,13 +130,23 @@ WIDEST_SIMD static void claim_points(Cluster *c, int32_t claimant) {
         }
 }
 
-/* Keeps the ellipse it has where the fit runs away, as on a straight edge. */
+/* Keeps the ellipse it has where the fit runs away, as on a straight edge or a short arc. */
 static inline Ellipse refitted(const Cluster *c, const Ellipse *before, const Sums *sums) {
     Ellipse after = fit_ellipse(sums, before->radius, c->noise_px);
-    if (after.radius <= MAX_RADIUS_PX) return after;
+    float least_shown = is_outside(c, after.centre.x, after.centre.y) ? 0.15f : 0.35f;
+    bool is_glimpsed = sums->n < least_shown * 2 * PI_F * after.radius / sqrtf(1 - after.ovalness);
+    bool has_swollen = after.radius > 1.1f * before->radius || after.ovalness > 0.4f;
+    if (after.radius <= MAX_RADIUS_PX && !(is_glimpsed && has_swollen)) return after;
     Ellipse kept = *before;
     kept.cost = after.cost, kept.misfit = after.misfit;
     return kept;
+}
+
+static bool add_member(Cluster *c, Ellipse ellipse) {
+    Member *member = EXTEND(&c->member_memory, 1, Member);
+    if (!member) return false;
+    member->ellipse = ellipse, member->dropped = false, c->living++;
+    return true;
 }
 
 static inline void drop(Cluster *c, Member *member) { member->dropped = true, c->living--; }
@@ -148,80 +174,7 @@ static void settle(Cluster *c) {
         members[owner].sums = sums, members[owner].first_point = chain;
     }
     EACH_LIVING(member, c) {
-        if (member->sums.n < FEWEST_POINTS) drop(c, member);
-        else member->ellipse = refitted(c, &member->ellipse, &member->sums);
-    }
-}
-
-/* The members that would take over one's points, and what they would become. */
-typedef struct {
-    int count;
-    int32_t member[MAX_HEIRS];
-    Sums sums[MAX_HEIRS];
-    Ellipse ellipse[MAX_HEIRS];
-} Heirs;
-
-static inline int heir_index(const Heirs *heirs, int32_t member) {
-    int index = 0;
-    while (index < heirs->count && heirs->member[index] != member) index++;
-    return index;
-}
-
-/* Sets a member's worth: FAR where too many of its points have nobody else to go to. */
-static void appraise(Cluster *c, Member *member, Heirs *heirs) {
-    Member *members = MEMBERS(c);
-    int points = 0, orphans = 0;
-    heirs->count = 0;
-    for (int32_t i = member->first_point; i >= 0; i = c->next_point[i], points++) {
-        int32_t other = c->runner_up[i];
-        int heir = heir_index(heirs, other);
-        if (other < 0 || members[other].dropped || heir == MAX_HEIRS) {
-            orphans++;
-            continue;
-        }
-        if (heir == heirs->count) heirs->member[heirs->count++] = other, heirs->sums[heir] = members[other].sums;
-        add_point(&heirs->sums[heir], c->x[i], c->y[i]);
-    }
-    member->loss = member->worth = FAR, member->relief = 1, member->main_heir = -1;
-    if (4 * orphans >= points) return;
-
-    float most = 0, strayed = 0, radius = member->ellipse.radius;
-    member->loss = -member->ellipse.cost;
-    for (int heir = 0; heir < heirs->count; heir++) {
-        const Member *other = &members[heirs->member[heir]];
-        heirs->ellipse[heir] = refitted(c, &other->ellipse, &heirs->sums[heir]);
-        member->loss += heirs->ellipse[heir].cost - other->ellipse.cost;
-        float gained = heirs->sums[heir].n - other->sums.n;
-        if (gained > most) most = gained, member->main_heir = heirs->member[heir];
-    }
-    for (int32_t i = member->first_point; i >= 0; i = c->next_point[i]) {
-        int heir = heir_index(heirs, c->runner_up[i]);
-        if (heir < heirs->count) strayed += square(distance_to(&heirs->ellipse[heir], c->x[i], c->y[i]));
-    }
-    /* A small stain hardly moves a large neighbour's cost, so it is also judged at its own scale. */
-    strayed = larger(strayed / (points - orphans) - member->ellipse.misfit, 0);
-    member->relief = sqrtf(strayed) / radius;
-    member->worth = member->loss + TUNE[9] * misfit_cost(points, strayed, radius, 2 * c->noise_px + TUNE[15] * radius);
-}
-
-static void bequeath(Cluster *c, Member *member, const Heirs *heirs) {
-    drop(c, member);
-    for (int heir = 0; heir < heirs->count; heir++) {
-        Member *other = &MEMBERS(c)[heirs->member[heir]];
-        other->sums = heirs->sums[heir], other->ellipse = heirs->ellipse[heir], other->inherited = true;
-    }
-}
-
-/* Drops members worth less than `least`, until none is left or the blob has `enough`. Leaves all appraised. */
-static void prune(Cluster *c, float least, int enough) {
-    Heirs heirs;
-    for (int round = 0, before = -1; round < 16 && before != c->living && c->visits > 0; round++) {
-        before = c->living;
-        EACH_LIVING(member, c) {
-            if (member->inherited) continue;
-            appraise(c, member, &heirs);
-            if (member->worth < least && c->living > enough) bequeath(c, member, &heirs);
-        }
-        if (before != c->living) settle(c);
+        if (member->sums.n >= FEWEST_POINTS) member->ellipse = refitted(c, &member->ellipse, &member->sums);
+        else if (!c->is_crowded) drop(c, member);
     }
 }

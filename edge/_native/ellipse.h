@@ -3,14 +3,12 @@
 
 #include "shape.h"
 
-static float TUNE[32] = {0.015f, 0.3f, 0.12f, 4, 0.06f, 0.15f, 1, 12, 60, 0.5f, 0.1f, 0.04f, 0.8f, 0.25f, 3, 0.1f, 1.5f, 2, 1, 1e-4f};
-
 /* An outline strays from its ellipse by this share of the radius, in waves of this share of it. */
-#define RAGGEDNESS TUNE[0]
-#define WAVE_LENGTH TUNE[1]
+#define RAGGEDNESS 0.02f
+#define WAVE_LENGTH 0.4f
 /* Ovalness follows Student's t: most stains are nearly round, but a streak is not ruled out. */
-#define USUAL_OVALNESS TUNE[2]
-#define OVALNESS_FREEDOM TUNE[3]
+#define USUAL_OVALNESS 0.12f
+#define OVALNESS_FREEDOM 4
 #define MAX_OVALNESS 0.99
 #define MAX_RADIUS_PX 256.0f
 
@@ -60,7 +58,7 @@ static inline float usual_misfit(float radius, float noise_px) {
 
 /* Neighbouring points stray together, so they count as fewer. */
 static inline float independent_points(float points, float radius) {
-    return points / (TUNE[16] + WAVE_LENGTH * radius);
+    return points / (1.5f + WAVE_LENGTH * radius);
 }
 
 static inline float misfit_cost(float points, float misfit, float radius, float noise_px) {
@@ -73,7 +71,7 @@ static Ellipse fit_ellipse(const Sums *s, float radius, float noise_px) {
     double each = 1 / s->n, u = s->xx - s->yy, v = 2 * s->xy, z = s->xx + s->yy;
     double mean_x = s->x * each, mean_y = s->y * each;
     /* An arc too flat to say where its centre is leaves it near the origin. */
-    double damping = TUNE[19] * s->n * square(radius);
+    double damping = 1e-4 * s->n * square(radius);
     double xx = s->xx - s->x * mean_x + damping, yy = s->yy - s->y * mean_y + damping;
     double xy = s->xy - s->x * mean_y, inverse = 1 / (xx * yy - xy * xy);
     double ux = s->xxx - s->xyy - u * mean_x, uy = s->xxy - s->yyy - u * mean_y;

@@ -64,7 +64,7 @@ static inline int32_t first_run(Run *runs, int32_t run) {
     return run;
 }
 
-/* Pixels that touch at a corner are joined. Each run's `blob` is left as the index of its blob's first run. */
+/* Pixels that touch at a corner are joined. Each run's `blob` is left as its blob's first run. */
 static bool find_runs(const StainMap *map, List *found) {
     int32_t above = 0;
     for (int y = 0; y < map->height; y++) {

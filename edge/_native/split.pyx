@@ -7,8 +7,6 @@ from libc.string cimport memcpy, memset
 
 
 cdef extern from "split.h" nogil:
-    float TUNE[32]
-
     ctypedef struct List:
         void *items
         size_t count
@@ -35,9 +33,9 @@ SHAPE_FEATURES = (
     "concavity_ratio", "concave_regions",
 )
 FEATURES = (
-    *SHAPE_FEATURES, "sharpness", "border_share", "holes", "hole_share", "whole_ovalness", "whole_cost",
-    "stains", "holes_ignored", "mean_cost", "misfit_px", "worst_misfit", "most_oval", "least_shown",
-    "least_radius",
+    *SHAPE_FEATURES, "sharpness", "core_level", "border_share", "holes", "hole_share", "whole_ovalness",
+    "whole_cost", "stains", "holes_ignored", "mean_cost", "misfit_px", "worst_misfit", "most_oval",
+    "mean_oval", "least_shown", "least_radius", "least_own", "mean_own",
     *[
         f"{member}_{measure}"
         for member in ("weakest", "last_dropped")
@@ -45,12 +43,6 @@ FEATURES = (
     ],
     "excess_cost",
 )
-
-
-def tune(int index, float value):
-    old = TUNE[index]
-    TUNE[index] = value
-    return old
 
 
 cdef object as_table(const List *rows, int columns, dtype):
@@ -65,7 +57,7 @@ def read_blobs(const uint8_t[:, ::1] soft):
     """Five tables: runs of pixels, each blob as one stain, the stains of split blobs, readings, features.
 
     A run is (y, left, right, blob, next run). A reading is (blob, first part, stains), with a row of
-    FEATURES. A blob's readings are together and end with that of one stain; a plain blob has none.
+    FEATURES. A blob's readings are together, and a blob that is plainly one drop has none.
     """
     cdef Splitting splitting
     cdef bint done

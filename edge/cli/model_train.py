@@ -7,6 +7,7 @@ import typer
 
 from edge.cli.model_train_cards import cards
 from edge.cli.model_train_detector import detector
+from edge.cli.model_train_overlaps import overlaps
 from edge.cli.model_train_plants import plants
 from edge.cli.model_train_wetting import wetting
 from edge.cli.training_options import Out, Seed, Steps, Work, prepare_training
@@ -39,5 +40,6 @@ def perceptron(
 
 app.command()(cards)
 app.command()(wetting)
+app.command()(overlaps)
 app.command()(detector)
 app.command()(plants)

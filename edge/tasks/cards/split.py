@@ -13,6 +13,8 @@ from edge.frames import Array
 
 SHIPPED_MODEL = Path(__file__).parents[2] / "models" / "overlaps.onnx"
 MODEL_METADATA = {"edge_kind": "stain_overlaps", "edge_version": "1"}
+# Lone stains are commoner on cards than in the training set.
+_ONE_DROP_ODDS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,8 @@ class StainSplitter:
         runs, wholes, parts, readings, features = read_blobs(np.ascontiguousarray(soft))
         firsts, counts = np.arange(len(wholes)), np.ones(len(wholes), np.int32)
         if len(readings):
-            chosen = readings[best_readings(readings[:, 0], self._engine.run(features)[0][:, 1])]
+            chances = self._engine.run(features)[0][:, 1]
+            chosen = readings[best_readings(readings[:, 0], readings[:, 2], chances)]
             blob, first, count = chosen[chosen[:, 2] > 1].T
             firsts[blob], counts[blob] = len(wholes) + first, count
         starts = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
@@ -65,8 +68,14 @@ class StainSplitter:
         return Stains(x, y, area, major, minor, angle, at_border > 0, was_split, soft.shape, runs, starts)
 
 
-def best_readings(blobs: Array, scores: Array) -> Array:
-    """The index of each blob's best reading, given the blob of each in rising order. Ties go to the last."""
-    starts = np.flatnonzero(np.diff(blobs, prepend=-1))
-    best = np.repeat(np.maximum.reduceat(scores, starts), np.diff(starts, append=len(blobs)))
-    return np.maximum.reduceat(np.where(scores == best, np.arange(len(blobs)), 0), starts)
+def best_readings(blobs: Array, counts: Array, chances: Array) -> Array:
+    """The index of each blob's chosen reading, given each reading's blob, in rising order, and stain count.
+
+    One drop is weighed against all the ways to split it together, or doubt among those would leave it whole.
+    """
+    is_first = np.diff(blobs, prepend=-1) != 0
+    starts, group = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    overlap_chances = np.add.reduceat(chances * (counts > 1), starts)[group]
+    scores = np.where(counts > 1, chances, np.where(_ONE_DROP_ODDS * chances >= overlap_chances, 2, -1))
+    is_best = scores == np.maximum.reduceat(scores, starts)[group]
+    return np.maximum.reduceat(np.where(is_best, np.arange(len(blobs)), 0), starts)
