@@ -43,7 +43,7 @@ def run(options: Options) -> dict[str, Any]:
     }
     if options.data:
         figures["cards_swath"] = _swath(options.data / "cards-swath", options.peers)
-        figures["without_cards"] = _false_finds(options.data, 2 if options.quick else 100)
+        figures["without_cards"] = _false_finds(options.data, 2 if options.quick else 50)
     return figures
 
 
@@ -84,7 +84,7 @@ def _finding(scenes: Iterator[tuple[Array, list[Array]]]) -> dict[str, float]:
 
 
 def _false_finds(data: Path, most: int) -> dict[str, int]:
-    """Field pictures that hold no card. The finder was developed on other folders."""
+    """Field pictures that hold no card. The finder was developed on others."""
     paths = sorted((data / "strawberry-plants").glob("**/valid/**/*.jpg"))[:most]
     return {"pictures": len(paths), "taken_for_cards": sum(bool(find_cards(read_picture(p))) for p in paths)}
 
@@ -163,13 +163,12 @@ def _timings(options: Options) -> dict[str, Any]:
     if options.quick:
         return figures
     doubled = [cv2.resize(card, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC) for card in cards]
-    scenes = {
-        "sheet_of_ten": (scanner_sheet(cards * 2, 2, _LIDS[0], 0)[0], 600),
-        "a4_of_eighteen": (scanner_sheet((doubled * 4)[:18], 2, _LIDS[0], 0, _A4_AT_1200_DPI)[0], 1200),
-    }
-    for name, (picture, dpi) in scenes.items():
-        path = _saved(options.workdir / f"{name}.jpg", picture)
-        figures[name] = {"megapixels": picture.size / 3e6, **whole_runs([path], 1, "--dpi", dpi, dpi=dpi)}
+    sheet = scanner_sheet(cards * 2, 2, _LIDS[0], 0)[0]
+    path = _saved(options.workdir / "sheet.jpg", sheet)
+    figures["sheet_of_ten"] = {"megapixels": sheet.size / 3e6, **whole_runs([path], 1, "--dpi", dpi, dpi=dpi)}
+    sheet = scanner_sheet((doubled * 4)[:18], 2, _LIDS[0], 0, _A4_AT_1200_DPI)[0]
+    seconds = _seconds(lambda path: _command(path, out, "--dpi", 1200), [_saved(path, sheet)])
+    figures["a4_of_eighteen"] = {"megapixels": sheet.size / 3e6, "the command": seconds}
     photo = photograph(render_card(_FIRST_SEED, 0.15), 0).picture
     zoom = (12e6 / (photo.size / 3)) ** 0.5
     path = _saved(options.workdir / "photo.jpg", cv2.resize(photo, None, fx=zoom, fy=zoom))

@@ -5,8 +5,8 @@ import numpy as np
 
 from edge.frames import Array
 
-_WIDTH_PX = 900
-_LEFT_PX, _RIGHT_PX, _TOP_PX, _BOTTOM_PX = 110, 110, 20, 60
+_WIDTH_PX = 560
+_LEFT_PX, _RIGHT_PX, _TOP_PX, _BOTTOM_PX = 90, 100, 20, 70
 _INK = (40, 36, 28)
 
 
@@ -15,7 +15,7 @@ def draw_heat_map(x: Array, y: Array, coverage_pct: Array, unit: str) -> Array:
     places, index = np.unique(np.stack([x, y], axis=1), axis=0, return_inverse=True)
     means = np.bincount(index.ravel(), coverage_pct) / np.bincount(index.ravel())
     (left, right), (near, far) = (_extent(places[:, axis]) for axis in (0, 1))
-    height = int(np.clip(_WIDTH_PX * (far - near) / (right - left), 240, 900)) if np.ptp(y) else 140
+    height = int(np.clip(_WIDTH_PX * (far - near) / (right - left), 200, 640)) if np.ptp(y) else 140
     columns = np.interp(places[:, 0], (left, right), (0, _WIDTH_PX - 1)).astype(int)
     rows = np.interp(places[:, 1], (near, far), (height - 1, 0)).astype(int)
     top_pct = float(means.max()) or 1.0
@@ -49,7 +49,7 @@ def draw_heat_map(x: Array, y: Array, coverage_pct: Array, unit: str) -> Array:
         label(f"{round(across, 2):.9g}", int(column), _TOP_PX + height + 16)
         if np.ptp(y):
             label(f"{round(along, 2):.9g} {unit}", _LEFT_PX // 2, int(row))
-    label(f"Across the swath, {unit}", _LEFT_PX + _WIDTH_PX // 2, _TOP_PX + height + 44)
+    label(f"Across the swath, {unit}", _LEFT_PX + _WIDTH_PX // 2, _TOP_PX + height + 50)
     bar = _LEFT_PX + _WIDTH_PX + 16
     ramp = np.linspace(255, 0, height).astype(np.uint8)[:, None]
     canvas[_TOP_PX : _TOP_PX + height, bar : bar + 18] = cv2.applyColorMap(ramp, cv2.COLORMAP_VIRIDIS)
