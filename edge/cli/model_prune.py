@@ -9,7 +9,7 @@ from edge.cli import model_train_detector as shared
 from edge.cli.training_options import Out, Seed, Threads, Work
 from edge.errors import InputError
 
-RATIO, STEPS = 0.3, 3500
+RATIO, STEPS = 0.3, 2500
 
 
 def prune(
@@ -18,7 +18,6 @@ def prune(
     data: shared.Data,
     out: Out,
     ratio: Annotated[float, typer.Option(help="The share of each layer's channels to remove.")] = RATIO,
-    tiled: shared.Tiled = False,
     merge_classes: shared.MergeClasses = None,
     without: shared.Without = None,
     steps: shared.Steps = STEPS,
@@ -34,6 +33,5 @@ def prune(
     model = shared.parent_file(model, out)
     lesson = shared.open_lesson(context.params, shared.LEARNING_RATE)
     from edge.training.detector import prune as pruning
-    from edge.training.detector.card import publish
 
-    publish(pruning.prune(model, lesson, ratio), lesson, out, shared.command_line(context))
+    pruning.prune(model, lesson, ratio, out, shared.command_line(context))

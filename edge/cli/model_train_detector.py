@@ -1,5 +1,6 @@
 """`edge model train detector`, and the options that `edge model prune` shares with it."""
 
+import math
 import re
 import shlex
 from enum import Enum
@@ -18,6 +19,7 @@ BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 STEPS, CHECKS, PATIENCE = 5000, 10, 4
 # Weights that already detect are moved more gently.
 LEARNING_RATE, FURTHER_LEARNING_RATE = 2e-3, 1e-3
+LEAST_STEPS_A_CHECK = 50
 SIDES_PX = range(64, 2049, 32)
 
 
@@ -104,9 +106,12 @@ def open_lesson(given: dict[str, Any], learning_rate: float) -> "Lesson":
     from edge.training.fitting import Schedule
 
     material = read_material(Path(given["data"]), given["merge_classes"], given["credit"], _report)
-    schedule = Schedule(given["steps"], given["seed"], learning_rate, checks=CHECKS, patience=given["patience"])
+    checks = min(CHECKS, math.ceil(given["steps"] / LEAST_STEPS_A_CHECK))
+    schedule = Schedule(
+        given["steps"], given["seed"], learning_rate, checks=checks, patience=given["patience"]
+    )
     without = tuple(sorted({Augmentation(name).value for name in given["without"] or ()}))
-    return Lesson(material, schedule, work, _report, given["tiled"], without)
+    return Lesson(material, schedule, work, _report, given.get("tiled", False), without)
 
 
 def parent_file(model: Path, out: Path) -> Path:

@@ -10,7 +10,8 @@ from edge.cli import model_prune as pruning_defaults
 from edge.cli import model_train_detector as shared
 from edge.cli.training_options import Out, Seed, Threads, Work
 
-SIZE = (384, 512)
+# Height and width. The smaller input scored as well on the hold-out, in four fifths of the time.
+TRAINING_SIZE, SHIPPED_SIZE = (384, 512), (352, 448)
 CREDIT = "Jahin Mahbub's CPP_Strawberry_RGB_MS_2025 (MIT licence; labelled by its authors)"
 
 
@@ -24,14 +25,15 @@ def plants(
     threads: Threads = None,
 ) -> None:
     """Rebuild the shipped strawberry detector: train, then prune. The work folder keeps unpruned.onnx."""
-    fixed = {"merge_classes": "plant", "credit": CREDIT, "patience": 0, "tiled": False, "without": None}
+    fixed = {"merge_classes": "plant", "credit": CREDIT, "patience": 0, "without": None}
     lesson = shared.open_lesson({**context.params, **fixed}, shared.LEARNING_RATE)
     from edge.training.detector.card import publish
     from edge.training.detector.prune import prune
     from edge.training.detector.train import train_new
 
     parent, command = lesson.work / "unpruned.onnx", shared.command_line(context)
-    publish(train_new(lesson, shared.BACKBONE, True, SIZE), lesson, parent, command)
+    trained = train_new(lesson, shared.BACKBONE, True, TRAINING_SIZE)
+    publish(replace(trained, size=SHIPPED_SIZE), lesson, parent, command)
     fine_tuning_steps = max(1, steps * pruning_defaults.STEPS // shared.STEPS)
     lesson = replace(lesson, schedule=replace(lesson.schedule, steps=fine_tuning_steps))
-    publish(prune(parent, lesson, pruning_defaults.RATIO), lesson, out, command)
+    prune(parent, lesson, pruning_defaults.RATIO, out, command)

@@ -27,6 +27,8 @@ class Model:
     # What the weights have been through, oldest first. It carries credit from card to card.
     history: tuple[str, ...]
     min_score: float = 0.25
+    # Whether it learned at full resolution, to be run on tiles.
+    tiled: bool = False
 
 
 class _Deployed(nn.Module):
@@ -45,15 +47,14 @@ class _Deployed(nn.Module):
 
 
 def save_model(model: Model, path: Path) -> None:
+    design = {"backbone": model.backbone, "stride": model.network.stride, "tiled": model.tiled}
     metadata = {
         **KIND,
         "names": repr(list(model.names)),
         "imgsz": repr(list(model.size)),
         "edge_min_score": f"{model.min_score:.2f}",
         "edge_nms_iou": str(NMS_IOU),
-        "edge_network": json.dumps(
-            {"backbone": model.backbone, "stride": model.network.stride, "history": model.history}
-        ),
+        "edge_network": json.dumps({**design, "history": model.history}),
     }
     write_onnx(_Deployed(model), torch.zeros(1, 3, *model.size), path, metadata)
 
@@ -77,7 +78,10 @@ def load_model(path: Path) -> Model:
         raise InputError(
             f"{path}: its weights or metadata have been changed since training ({error}); give the original"
         ) from error
-    return Model(network.eval(), design["backbone"], described.labels, described.size, history, min_score)
+    tiled = bool(design.get("tiled"))
+    return Model(
+        network.eval(), design["backbone"], described.labels, described.size, history, min_score, tiled
+    )
 
 
 def _adopt(network: Network, weights: dict[str, Tensor]) -> None:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import torch
 import torch_pruning
+from torch.utils.flop_counter import FlopCounterMode
 
 from edge.errors import InputError
-from edge.training.detector.card import measure
-from edge.training.detector.model import Model, load_model
+from edge.training.detector.card import measure, publish
+from edge.training.detector.model import load_model
 from edge.training.detector.network import Network
 from edge.training.detector.teaching import Lesson, teach
 
@@ -17,9 +18,10 @@ from edge.training.detector.teaching import Lesson, teach
 CHANNEL_BLOCK = 16
 
 
-def prune(path: Path, lesson: Lesson, ratio: float) -> Model:
+def prune(path: Path, lesson: Lesson, ratio: float, out: Path, command: str) -> None:
     """The pruned network learns from the labels, and from the answers of the one that it was cut from."""
     parent, material = load_model(path), lesson.material
+    lesson = replace(lesson, tiled=parent.tiled)
     if parent.names != material.names:
         hint = (
             f"--merge-classes {parent.names[0]}" if len(parent.names) == 1 else "the data it was trained on"
@@ -41,7 +43,7 @@ def prune(path: Path, lesson: Lesson, ratio: float) -> Model:
     pruned = f"Pruned to {after / before:.0%} of its arithmetic, and fine-tuned for {step} steps"
     known = any(material.description in entry for entry in model.history)
     data = "the same pictures" if known else material.description
-    return replace(model, history=(*model.history, f"{pruned} on {data}."))
+    publish(replace(model, history=(*model.history, f"{pruned} on {data}.")), lesson, out, command)
 
 
 def remove_channels(network: Network, ratio: float) -> Network:
@@ -58,4 +60,6 @@ def remove_channels(network: Network, ratio: float) -> Network:
 
 
 def _multiplications(network: Network, size: tuple[int, int]) -> float:
-    return torch_pruning.utils.count_ops_and_params(network, torch.zeros(1, 3, *size))[0]
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        network(torch.zeros(1, 3, *size))
+    return counter.get_total_flops() / 2

@@ -49,7 +49,7 @@ def _train(model: Model, lesson: Lesson, origin: object) -> Model:
         lesson.report("warning: objects this small are easily missed; give a larger --size, or --tiled")
     model, step = teach(model, lesson, origin)
     trained = f"Trained for {step} steps, seed {lesson.schedule.seed}, on {lesson.material.description}."
-    return replace(model, history=(*model.history, trained))
+    return replace(model, history=(*model.history, trained), tiled=lesson.tiled)
 
 
 def _usual_size(lesson: Lesson) -> tuple[int, int]:

@@ -35,8 +35,11 @@ def test_a_pruned_network_loads_back_from_its_onnx_file(tmp_path, backbone, stri
     torch.nn.init.normal_(whole.boxes.weight, std=0.1)
     network = remove_channels(whole, 0.4)
     assert sum(map(torch.numel, network.parameters())) < 0.6 * sum(map(torch.numel, whole.parameters()))
-    save_model(Model(network, backbone, ("a'b", "mâche"), (64, 96), ("Made up.",), 0.4), tmp_path / "a.onnx")
+    save_model(
+        Model(network, backbone, ("a'b", "mâche"), (64, 96), ("Made up.",), 0.4, True), tmp_path / "a.onnx"
+    )
     loaded = load_model(tmp_path / "a.onnx")
+    assert loaded.tiled
     assert (loaded.names, loaded.size, loaded.min_score) == (("a'b", "mâche"), (64, 96), 0.4)
     np.testing.assert_array_equal(run_network(loaded.network, picture), run_network(network, picture))
     np.testing.assert_allclose(
