@@ -34,7 +34,7 @@ _SIZE_CLASSES_PX = ((3, 6), (6, 12), (12, 30), (30, 200))
 def run(options: Options) -> dict[str, Any]:
     settings, threads = TaskSettings(task="cards"), len(os.sched_getaffinity(0))
     with closing(StainSegmenter(settings, threads)) as segmenter, CardReader(settings, threads) as reader:
-        methods = {"edge": segmenter.segment, "Otsu": otsu}
+        methods: dict[str, Segment] = {"edge": segmenter.segment, "Otsu": otsu}
         figures = {
             "coverage_error_points": coverage_errors(methods, reader, 2 if options.quick else 50),
             "extremes_pct": _extremes(methods, 1 if options.quick else 12),
@@ -95,7 +95,7 @@ def _extremes(methods: dict[str, Segment], count: int) -> dict[str, Any]:
 
 def _diameter_bias(methods: dict[str, Segment], count: int) -> dict[str, Any]:
     """The mean error in the diameter of stains that touch no other, on scans."""
-    errors = defaultdict(list)
+    errors: dict[str, list[float]] = defaultdict(list)
     for seed in range(FIRST_SEED + 2000, FIRST_SEED + 2000 + count):
         card = render_card(seed, 0.04, kind=KINDS[seed % len(KINDS)])
         # Each stain's pixels and the two around them; touching stains share a region and are left out.

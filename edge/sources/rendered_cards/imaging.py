@@ -15,7 +15,7 @@ def clouds(rng: np.random.Generator, shape: tuple[int, ...], cell_px: float, str
     """Smooth noise with a spread of about 1, whose features are about `cell_px` across."""
     height, width = shape[:2]
     rows, columns = height / cell_px, width / cell_px / stretch
-    cells = rng.standard_normal((int(rows) + 2, int(columns) + 2), np.float32)
+    cells: Array = rng.standard_normal((int(rows) + 2, int(columns) + 2), np.float32)
     if min(rows, columns) < 4:
         # A small picture sees only part of a cell.
         cells = cv2.resize(cells, None, fx=16, fy=16, interpolation=cv2.INTER_CUBIC)
@@ -105,7 +105,7 @@ def _sensed(rng: np.random.Generator, picture: Array, noise: float) -> Array:
 
 def _dithered(rng: np.random.Generator, picture: Array) -> Array:
     height, width = picture.shape[:2]
-    step = np.float32(rng.choice([17, 32, 51]))
+    step = rng.choice([17, 32, 51], 1).astype(np.float32)
     if picture.ndim == 3 and rng.random() < 0.5:
         # Three bits each of red and green, and two of blue.
         step = np.array([64, 32, 32], np.float32)

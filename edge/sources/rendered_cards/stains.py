@@ -13,6 +13,7 @@ _AROUND = np.linspace(0, 2 * np.pi, 40, endpoint=False, dtype=np.float32)
 # 3 to 200 px at 600 dpi.
 _SMALLEST_UM, _LARGEST_UM = 127, 8500
 _SMALLEST_PX = 1.5
+_STAIN = np.dtype([("x_px", float), ("y_px", float), ("area_px", float)])
 
 
 def spray(
@@ -46,7 +47,7 @@ def spray(
             cv2.fillPoly(canvas, [outline], (255,), cv2.LINE_8, _SHIFT)
         stains.append(np.column_stack([centres - 0.5, areas]))
     share = cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA)
-    return share, np.rec.fromarrays(list(np.concatenate(stains).T), names="x_px,y_px,area_px")
+    return share, np.rec.fromarrays(list(np.concatenate(stains).T), _STAIN)
 
 
 def _outlines(

@@ -74,7 +74,7 @@ class StainSegmenter:
     def segment(self, card_bgr: Array) -> Array:
         """From 0 on paper to 255 on stains, crossing 128 at the boundary. The card is 8-bit and cropped."""
         table = level_table(paper_level(card_bgr))
-        soft = np.empty(card_bgr.shape[:2], np.uint8)
+        soft: Array = np.empty(card_bgr.shape[:2], np.uint8)
         fixed_height, fixed_width = self._engine.inputs[0].shape[2:]
         tile_height, tile_width = sorted(_CPU_TILE_PX, reverse=soft.shape[0] > soft.shape[1])
         rows = _spans(soft.shape[0], fixed_height or tile_height)

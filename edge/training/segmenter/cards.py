@@ -57,7 +57,7 @@ def train_cards(recipe: Recipe, out: Path, work: Path, report: Report) -> None:
     # Half of each batch stays rendered, so that the model keeps what it knows of other cards.
     examples = rendered + (taught * max(count // len(taught), 1) if taught else [])
     before = score_examples(network, held_out) if held_out else None
-    schedule = Schedule(steps, recipe.seed, 5e-4 if start else 3e-3, weight_decay=0.01, muon=True)
+    schedule = Schedule(steps, recipe.seed, 1e-3 if start else 3e-3, weight_decay=0.01, muon=True)
     train(
         network,
         lambda rng: random_crops(examples, rng, *_CROPS[rng.integers(2)]),
