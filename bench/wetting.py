@@ -41,7 +41,12 @@ def accuracy(options: Options, first_seed: int = FIRST_SEED) -> dict[str, Any]:
     for name, made in _films(options, first_seed).items():
         films = list(made)
         errors = [error_pct(measure(frames), truth) for frames, truth in films]
-        figures[name] = {"clips": len(films), "edge": np.mean(errors), "edge, worst clip": max(errors)}
+        figures[name] = {
+            "clips": len(films),
+            "edge": np.mean(errors),
+            "edge, median clip": np.median(errors),
+            "edge, worst clip": max(errors),
+        }
         if name == "start wet":
             live = [error_pct(measure(frames, looks_ahead=False), truth) for frames, truth in films]
             figures[name]["edge, live"] = np.mean(live)
