@@ -13,8 +13,8 @@ from edge.offline.output import Output
 from edge.offline.packing import unpack_file
 from edge.offline.seams import same_tracks, see_alike
 from edge.tasks.droplets.ledger import DropletLedger
-from edge.tasks.droplets.sequence import Certainty
 from edge.tasks.droplets.tally import Sum, size_bins
+from edge.tasks.droplets.tone import Certainty
 
 # After losing the view, a single pass waits up to this long before it will take another background.
 _RECOVERY_FRAMES = 512

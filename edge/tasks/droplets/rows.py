@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from edge._native.fixtures import STUCK_PX
 from edge._native.link import COUNTS, ENDS, Tracker
 from edge._native.patches import Column
 from edge.calibration import Calibration
@@ -9,8 +10,6 @@ from edge.frames import Array, Batch, Detections
 from edge.tasks.droplets import focus
 from edge.tasks.droplets.spectra import Scales
 
-# A track slower than this, in pixels a frame, is something stuck to the window.
-_STUCK_PX = 0.15
 # Drops in focus score above this all but always. Less is often a piece of a larger drop's blur.
 _LEAST_SIZED_SCORE = 0.95
 
@@ -75,7 +74,7 @@ class RowMaker:
             counts=flags & COUNTS,
             ends=flags >= ENDS,
         )
-        stuck = step_px < _STUCK_PX
+        stuck = step_px < STUCK_PX
         if stuck.any():
             rows = {name: column[~stuck] for name, column in rows.items()}
         rows.update(

@@ -3,18 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from enum import IntEnum
 
 import numpy as np
 
 from edge._native.backdrop import Views
+from edge._native.fixtures import Fixtures
 from edge.frames import Array, Batch, Frame
 from edge.tasks.droplets.fouling import FoulingWatch
 from edge.tasks.droplets.found import Found, gather
 from edge.tasks.droplets.region import Crop, grey
 from edge.tasks.droplets.sight import Known, Sight
 from edge.tasks.droplets.survey import MOST_RELEARNINGS, Survey, Surveyor, teach
-from edge.tasks.droplets.tone import _FEWEST_VOTES, _MOST_VOTES, ToneJury
+from edge.tasks.droplets.tone import Certainty, ToneJury
 
 # Fewer frames than this cannot tell drops from background. Successive double frames share no drops.
 _FEWEST_FRAMES, _FEWEST_PAIRS = 5, 3
@@ -25,24 +25,12 @@ _MISFIT_DRIFTING, _MISFIT_LOST = 0.02, 0.12
 # The same as a share of the light, for pictures that were never of one scene.
 _MISFIT_UNRELATED = 0.04
 _OVERWHELMED = 0.6
+# A fresh blot that hides less of the view changes no figure.
+_BLOTTED_SHARE = 0.002
 # More than the largest drop can darken, blur and all.
 _SPLASH_PX2 = 140_000
 # Pixels far brighter than the background, less those far darker, that show the drops to be of the other kind.
 _REVERSED_PIXELS = 200
-
-
-class Certainty(IntEnum):
-    """How far polarity and gamma are settled."""
-
-    GUESSED = 0
-    LIKELY = 1
-    FINAL = 2
-
-
-class _Jury(ToneJury):
-    @property
-    def certainty(self) -> Certainty:
-        return Certainty((self._heard >= _FEWEST_VOTES) + (self._heard >= _MOST_VOTES))
 
 
 def _alternates(frames: Sequence[Frame]) -> bool:
@@ -87,9 +75,9 @@ class SequenceFinder:
         self._faults: dict[str, bool] = {}
         self._changed: list[list[Frame]] = [[] for _ in sights]
         self._had_drops, self._usual_noise = False, 0.0
-        self._fouling = FoulingWatch(sights[0])
+        self._fouling, self._fixtures = FoulingWatch(sights[0]), Fixtures()
         deep = sights[0].backdrop.pixels.itemsize > 1
-        self._jury = None if sights[0].known.gamma or deep else _Jury()
+        self._jury = None if sights[0].known.gamma or deep else ToneJury()
 
     @property
     def certainty(self) -> Certainty:
@@ -104,7 +92,7 @@ class SequenceFinder:
         frames = [self.sights[0].crop.of(frame) for frame in batch.frames]
         frames = list((self._surveyor.map if frames[0].ndim == 3 else map)(grey, frames))
         sights = [self.sights[number % len(self.sights)] for number in batch.numbers.tolist()]
-        surveys = self._survey(frames, sights)
+        surveys = self._without_fixtures(self._survey(frames, sights), batch.numbers)
         exposures = np.concatenate([survey.views.exposures() for survey in surveys])
         blank, readable = self._judge(exposures)
         gain, _, misfit, covered, _ = exposures.T
@@ -118,6 +106,8 @@ class SequenceFinder:
                 "fouled": self._fouling.look(frames[last], float(gain[last])),
             }
         seen = Counter({fault: len(frames) for fault, present in self._faults.items() if present})
+        if self._fixtures.hidden_px2() > _BLOTTED_SHARE * frames[0].size:
+            seen["blotted"] = len(frames)
         found = gather(surveys, sights, readable, seen)
         self._follow(surveys, batch.numbers, readable, drifting=bool(misfit[-1] > _MISFIT_DRIFTING))
         self._renew_if_lost(frames, batch.numbers, ~(readable | blank), splashed=misfit[-1] < _MISFIT_LOST)
@@ -135,6 +125,14 @@ class SequenceFinder:
             if not (again or (self._jury and self._jury.hear(self._surveyor.cutter, frames, sights))):
                 self._next_lesson = self._frames + _FRAMES_A_LESSON
                 break
+        return surveys
+
+    def _without_fixtures(self, surveys: list[Survey], numbers: Array) -> list[Survey]:
+        for index, survey in enumerate(surveys):
+            own, numbers = numbers[: survey.views.count], numbers[survey.views.count :]
+            is_free = self._fixtures.free_drops(own, survey.spots, survey.drops)
+            if not is_free.all():
+                surveys[index] = replace(survey, drops=survey.drops[is_free])
         return surveys
 
     def _judge(self, exposures: Array) -> tuple[Array, Array]:

@@ -20,12 +20,13 @@ from edge.tasks.droplets.models import open_int8, open_models
 from edge.tasks.droplets.network import DEFAULT_MIN_SCORE
 from edge.tasks.droplets.region import Crop, choose_crop, grey
 from edge.tasks.droplets.rows import RowMaker, rows_within
-from edge.tasks.droplets.sequence import Certainty, SequenceFinder, follow_sequence
+from edge.tasks.droplets.sequence import SequenceFinder, follow_sequence
 from edge.tasks.droplets.sight import Known
 from edge.tasks.droplets.spectra import Scales, measure
 from edge.tasks.droplets.stills import StillFinder
 from edge.tasks.droplets.survey import Surveyor
 from edge.tasks.droplets.tally import Tallier, Tally
+from edge.tasks.droplets.tone import Certainty
 
 _NO_FRAMES = Batch([], np.empty(0, np.int64), np.empty(0, np.int64))
 # Double frames have only votes to learn the flow from, and those sharpen with each round.
@@ -78,7 +79,7 @@ class DropletTask:
         self._finder: SequenceFinder | StillFinder = self._still_finder()
         self._own: range | None = None
         # Of a chunk's own frames: each way in which they were read, whether each batch was fouled, and the
-        # end of the last batch in which the view was lost.
+        # end of the last batch in which the view was lost or blotted.
         self.readings: set[Reading] = set()
         self.fouled: list[bool] = []
         self.lost_until = -math.inf
@@ -145,7 +146,7 @@ class DropletTask:
         found = self._finder.find(batch) if len(batch) else NOTHING
         if self._own and self._owns(batch):
             self.fouled.append(bool(found.seen["fouled"]))
-            if found.seen["lost"] >= min(len(batch), _FRAMES_A_TRY):
+            if found.seen["blotted"] or found.seen["lost"] >= min(len(batch), _FRAMES_A_TRY):
                 self.lost_until = int(batch.numbers[-1])
             if len(found.drops) or isinstance(self._finder, SequenceFinder):
                 self.readings.add(self.reading)

@@ -6,6 +6,7 @@ of their edges and in how noise changes from light to shadow. A tiny network giv
 
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import IntEnum
 from pathlib import Path
 
 import numpy as np
@@ -61,12 +62,24 @@ def log_odds_of_gamma(features: Array) -> float:
     return float(np.average(votes, weights=np.exp(log_weights - log_weights.max())))
 
 
+class Certainty(IntEnum):
+    """How far polarity and gamma are settled."""
+
+    GUESSED = 0
+    LIKELY = 1
+    FINAL = 2
+
+
 class ToneJury:
     """Hears drops until it has enough, and gives a verdict each time their number has doubled."""
 
     def __init__(self) -> None:
         self._features: list[Array] = []
         self._heard, self._next_verdict = 0, _FEWEST_VOTES
+
+    @property
+    def certainty(self) -> Certainty:
+        return Certainty((self._heard >= _FEWEST_VOTES) + (self._heard >= _MOST_VOTES))
 
     def hear(self, cutter: Cutter, frames: Sequence[Frame], sights: Sequence[Sight]) -> bool:
         """Returns whether the sights' gamma has changed, so that the frames should be measured again."""

@@ -132,6 +132,17 @@ def test_a_drop_stuck_to_the_window_is_not_spray(clip, draw, measure):
     assert rows["diameter_px"].max() < 55
 
 
+@pytest.mark.parametrize("light", [0.1, 0.33])
+def test_a_blot_of_any_shape_leaves_the_spectrum_alone(clip, measure, light):
+    blot = cv2.rectangle(np.ones((512, 640)), (50, 100), (90, 130), light, -1)
+    blot = cv2.GaussianBlur(cv2.ellipse(blot, (400, 300), (22, 14), 30, 0, 360, light, -1), (0, 0), 0.6)
+    clean = measure(clip)
+    blotted = measure([(frame * blot).astype(np.uint8) if n >= 40 else frame for n, frame in enumerate(clip)])
+    assert len(blotted.rows["frame"]) == pytest.approx(len(clean.rows["frame"]), rel=0.03)
+    volumes = [(each.rows["diameter_px"][each.rows["frame"] > 42] ** 3).sum() for each in (blotted, clean)]
+    assert volumes[0] == pytest.approx(volumes[1], rel=0.03)
+
+
 def test_alternate_frames_may_have_their_own_light(clip, measure):
     outcome = measure(
         [(0.6 * frame + 90).astype(np.uint8) if n % 2 else frame for n, frame in enumerate(clip)]
