@@ -85,7 +85,7 @@ def _finding(scenes: Iterator[tuple[Array, list[Array]]]) -> dict[str, float]:
 
 def _false_finds(data: Path, most: int) -> dict[str, int]:
     """Field pictures that hold no card. The finder was developed on others."""
-    paths = sorted((data / "strawberry-plants").glob("**/valid/**/*.jpg"))[:most]
+    paths = sorted((data / "strawberry-plants").glob("**/valid/**/*.jpg"))[-most:]
     return {"pictures": len(paths), "taken_for_cards": sum(bool(find_cards(read_picture(p))) for p in paths)}
 
 

@@ -44,9 +44,8 @@ def is_plainly_yellow(view: Array) -> bool:
     rims = (np.s_[:3], np.s_[-3:], np.s_[:, :3], np.s_[:, -3:])
     is_paper_all_round = all(masks.yellow[rim].mean() > 0.5 * 255 for rim in rims)
     is_pure = (masks.yellow | masks.blue).mean() > 0.9 * 255
-    return bool(
-        is_paper_all_round and is_pure and blue < 0.6 * green and _is_paper_yellow(view, masks.yellow)
-    )
+    is_vivid = blue < 0.6 * green
+    return bool(is_paper_all_round and is_pure and is_vivid and kind_of(view, is_outlined=False) == "yellow")
 
 
 def kind_of(view: Array, is_outlined: bool) -> Kind | None:
@@ -56,7 +55,7 @@ def kind_of(view: Array, is_outlined: bool) -> Kind | None:
     if yellow > 0.005 and _is_paper_yellow(view, masks.yellow):
         # Damp air turns the paper green in patches.
         is_pure = green < 2.5 * yellow and brown < yellow if is_outlined else green + brown < 0.4 * yellow
-        is_mostly_paper = yellow > 0.15 and is_pure
+        is_mostly_paper = yellow > 0.15 and is_pure and (is_outlined or _is_smooth(view, masks.yellow))
         if is_mostly_paper or (green < 0.1 and _is_one_dark_tint(view, masks.yellow)):
             return "yellow" if yellow > 0.15 else "blue"
     if blue > 0.5 and green + brown < 0.3 and _is_stain_blue(view, masks.blue):
@@ -76,6 +75,12 @@ def _is_paper_yellow(view: Array, yellow: Array) -> bool:
     # Nothing on a card is whiter than its paper, as the sheet around it is.
     is_on_white = (_darkest(view) > 0.85 * green_level).mean() > 0.35
     return bool(blue_level < 0.75 * green_level and 0.8 < red_level / green_level < 1.4 and not is_on_white)
+
+
+def _is_smooth(view: Array, yellow: Array) -> bool:
+    """Much of the paper is as bright as any near it. Little of dry grass is."""
+    red = view[..., 2]
+    return bool((red > 0.9 * cv2.dilate(red, np.ones((5, 5), np.uint8)))[yellow > 0].mean() > 0.22)
 
 
 def _is_one_dark_tint(view: Array, yellow: Array) -> bool:
@@ -134,6 +139,9 @@ def _has_spots(level: Array) -> bool:
     if covered > 0.4:
         return bool(cv2.connectedComponents(~dark)[0] > 10)
     spots = cv2.findContours(dark, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    # No light spray leaves so large a blot; the darker side of a path does.
+    if max(map(cv2.contourArea, spots)) > 0.12 * dark.size:
+        return False
     solidities = [_solidity(dark, spot) for spot in spots[:: len(spots) // 100 + 1] if len(spot) > 4]
     return bool(len(spots) >= 5 and (not solidities or np.median(solidities) > 0.8))
 

@@ -86,7 +86,8 @@ def test_pictures_without_a_card():
         np.full((300, 400, 3), colour, np.uint8) for colour in (0, 128, 255, (235, 190, 130), (40, 130, 50))
     ]
     noise = rng.integers(0, 256, (300, 400, 3), np.uint8)
-    pictures = [page, foliage, *plain, noise, noise[..., [0, 0, 0]].copy(), page[:3, :3]]
+    straw = (rng.uniform(0.3, 1, (300, 400, 1)) * (120, 200, 220)).astype(np.uint8)
+    pictures = [page, foliage, straw, *plain, noise, noise[..., [0, 0, 0]].copy(), page[:3, :3]]
     assert [find_cards(picture) for picture in pictures] == [[]] * len(pictures)
 
 
