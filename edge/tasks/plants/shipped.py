@@ -8,7 +8,7 @@ import numpy as np
 from edge.frames import Array, Frame
 
 SHIPPED_MODEL = Path(__file__).parents[2] / "models" / "plants.onnx"
-NEEDS_COLOUR = "the shipped detector finds next to nothing in grey frames; film in colour, or give a model"
+NEEDS_COLOUR = "the shipped detector misses most plants in grey frames; film in colour, or give a model"
 
 _SAMPLES_A_SIDE = 40
 _CLIPPED_SHARE = 0.01
@@ -20,7 +20,7 @@ _LEAST_COLOUR = 8
 
 
 def stretched(frame: Frame, full_scale: int) -> Frame:
-    """In 8 bits, from black to white. Without this a dusty lens or a dull day hides most plants."""
+    """In 8 bits, from black to white. Without this a dusty lens or a dull day hides plants."""
     low, high = _range(frame)
     gain = 255 / max(high - low, full_scale / _MOST_GAIN)
     if gain < _LEAST_GAIN and frame.dtype == np.uint8:
