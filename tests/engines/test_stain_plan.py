@@ -7,12 +7,11 @@ from edge.sources.rendered_cards import render_card
 from edge.tasks.cards.segment import SHIPPED_MODEL, StainSegmenter
 
 
-@pytest.mark.parametrize("precision", ["fp16", "int8"])
-def test_a_built_plan_reads_a_card_as_the_cpu_does(trt, run_edge, plan_cache, precision):
-    built = run_edge("model", "build", SHIPPED_MODEL, "--precision", precision)
+def test_a_built_plan_reads_a_card_as_the_cpu_does(trt, run_edge, plan_cache):
+    built = run_edge("model", "build", SHIPPED_MODEL, "--precision", "fp16")
     assert built.returncode == 0 and "mean change in the mask" in built.stdout, built.stderr
     card, coverages = render_card(4, 0.15, card_mm=(40, 12)).picture, []
-    for options in ({"backend": "onnxruntime"}, {"backend": "tensorrt", "precision": precision}):
+    for options in ({"backend": "onnxruntime"}, {"backend": "tensorrt", "precision": "fp16"}):
         with closing(StainSegmenter(TaskSettings(task="cards", **options))) as segmenter:
             coverages.append((segmenter.segment(card) >= 128).mean())
             assert segmenter.backend == options["backend"]

@@ -1,0 +1,83 @@
+import re
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+
+pytest.importorskip("torch", reason="needs the train extra")
+
+from edge.errors import InputError
+from edge.settings import TaskSettings
+from edge.sources.rendered_cards import photograph, render_card
+from edge.tasks.cards.segment import StainSegmenter
+from edge.training.segmenter.card_examples import paired_example
+from edge.training.segmenter.cards import Recipe, train_cards
+
+
+@pytest.fixture(scope="module")
+def teacher():
+    with closing(StainSegmenter(TaskSettings(task="cards"))) as segmenter:
+        yield segmenter
+
+
+def write(path, picture):
+    path.parent.mkdir(exist_ok=True)
+    cv2.imwrite(str(path), picture)
+    return path
+
+
+def write_pair(folder, seed, coverage=0.15, turns=0):
+    card = render_card(seed, coverage, 300)
+    photo = write(folder / "photos" / f"{seed}.jpg", photograph(card, seed).picture)
+    return photo, write(folder / "scans" / f"{seed}.png", np.rot90(card.picture, turns))
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_a_scan_labels_its_photo_whichever_way_it_lies(tmp_path, teacher, turns):
+    example = paired_example(*write_pair(tmp_path, turns, turns=turns), teacher)
+    red = example.views[1][..., 2].astype(np.float32)
+    spots = cv2.GaussianBlur(red, (0, 0), 15) - red
+
+    def likeness(shift):
+        return np.corrcoef(spots.ravel(), np.roll(example.mask, shift, (0, 1)).ravel())[0, 1]
+
+    assert likeness((0, 0)) > max(0.6, *map(likeness, [(0, 1), (0, -1), (1, 0), (-1, 0)]))
+
+
+def test_a_blank_pair_teaches_blank(tmp_path, teacher):
+    assert not paired_example(*write_pair(tmp_path, 1, coverage=0), teacher).mask.any()
+
+
+def test_a_photo_of_another_card_is_refused(tmp_path, teacher):
+    with pytest.raises(InputError, match=r"1\.jpg: its stains do not line up with those of .*2\.png"):
+        paired_example(write_pair(tmp_path, 1)[0], write_pair(tmp_path, 2)[1], teacher)
+
+
+def test_masks_teach_a_stain_that_the_shipped_model_misses(tmp_path):
+    for seed in range(5):
+        card = render_card(seed, 0.2, 300, (26, 26))
+        share = card.share[..., None] / 255
+        # A dye so faint that it passes for haze.
+        write(
+            tmp_path / "images" / f"{seed}.png",
+            np.uint8((1 - share) * (240, 240, 240) + share * (240, 222, 208)),
+        )
+        write(tmp_path / "masks" / f"{seed}.png", card.mask * np.uint8(255))
+    lines = []
+    train_cards(Recipe(masks=tmp_path, steps=60), tmp_path / "own.onnx", tmp_path / "work", lines.append)
+    before, after = map(float, re.search(r"IoU (\S+) before and (\S+) after", lines[-1]).groups())
+    assert before < 0.3 and after > 0.5
+
+
+def test_the_command_adapts_on_pairs(run_edge, tmp_path):
+    write_pair(tmp_path, 1)
+    out = tmp_path / "own.onnx"
+    done = run_edge(
+        "model", "train", "cards", "--pairs", tmp_path, "--out", out, "--steps", 2, "--threads", 1
+    )
+    assert done.returncode == 0, done.stderr
+    assert "Nothing was held out" in done.stdout and "--pairs" in out.with_suffix(".md").read_text()
+    card = render_card(9, 0.2, 300)
+    with closing(StainSegmenter(TaskSettings(task="cards", model=out))) as segmenter:
+        assert (segmenter.segment(card.picture) >= 128).mean() == pytest.approx(card.mask.mean(), abs=0.02)
