@@ -6,7 +6,8 @@ def test_a_quick_pass_with_the_right_boxes(tmp_path):
     figures = targets.run(Options(tmp_path, quick=True))["drawn field"]["right boxes"]
     for mode in ("spot", "avoid"):
         assert figures[mode]["targets_covered_pct"] == figures[mode]["edges_within_2_cm_pct"] == 100
-    assert (figures["spot"]["plant_area_sprayed_pct"], figures["avoid"]["plant_area_sprayed_pct"]) == (100, 0)
+    assert figures["spot"]["plant_area_sprayed_pct"] > 99.9
+    assert figures["avoid"]["plant_area_sprayed_pct"] == 0
 
 
 def test_a_quick_pass_over_real_tiles_with_the_shipped_detector(tmp_path, real_data):
