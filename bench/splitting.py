@@ -125,7 +125,7 @@ def timings(splitter: StainSplitter, quick: bool) -> dict[str, Any]:
     }
     if not quick:
         figures["ten cards, 15%"] = timed(splitter, np.tile(card, (5, 2)), 3)
-        figures["ten cards, 80%"] = timed(splitter, np.tile(flooded, (5, 2)), 1)
+        figures["a tenth of a card, 80%"] = timed(splitter, flooded[:, : CARD_PX[1] // 10].copy(), 3)
         figures["A4 at 1200 dpi, 15%"] = timed(splitter, np.tile(card, (23, 6))[:14031, :9921].copy(), 1)
     return figures
 
@@ -172,7 +172,7 @@ def run(options: Options) -> dict[str, Any]:
                 name: score_particles(split, maps) for name, split in methods.items()
             }
             if options.peers:
-                settings = [(2, 7)] if options.quick else list(product((0, 1, 2, 4), (3, 7, 12)))
+                settings = [(2, 7)] if options.quick else list(product((1, 2, 4), (3, 7, 12)))
                 best = _best_watershed(partial(score_particles, maps=maps), "f1", settings)
                 figures["touching particles"]["watershed"] = best
         figures["time"] = timings(splitter, options.quick)

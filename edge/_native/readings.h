@@ -16,8 +16,9 @@
 #define SOFT_NOISE_PX 0.08f
 #define HARD_NOISE_PX 0.15f
 
-/* A blob of more than CROWD_SEEDS is thinned by area; with more than MAX_RUNGS left, it stays a crowd. One
-   with more than MAX_POINTS of outline is a flooded sheet, and is left whole. */
+/* A blob of more than CROWD_SEEDS is thinned by area, down to MAX_RUNGS at most;
+   with as many still left, it stays a crowd. One with more than MAX_POINTS of outline is a flooded sheet,
+   and is left whole. */
 enum { CROWD_SEEDS = 16, MAX_RUNGS = 8, MAX_PINHOLES = 4, MAX_POINTS = 1 << 21 };
 
 typedef struct {
@@ -170,7 +171,8 @@ static bool descend(Splitting *s, int loops, Features *f) {
             if (is_new && !add_rung(s, &cover, f, &weakest, &heirs)) return false;
             added = c->living;
         }
-        if ((c->is_crowded = c->living > MAX_RUNGS)) return true;
+        /* So few may yet be a tangle of streaks, whose pieces the rungs below can join. */
+        if ((c->is_crowded = c->living > CROWD_SEEDS)) return true;
     }
     settle(c), settle(c);
     prune(c, NO_WORTH, 2);
@@ -211,12 +213,12 @@ static bool read_blob(Splitting *s, Features *f) {
     if (loops > 1 && loops <= 1 + MAX_PINHOLES && !descend(s, 1, f)) return false;
     if (first == s->readings.count) return true;
 
+    /* Of crowded blobs, only a long one or one of long pieces may be streaks, to be left whole. */
+    bool is_heap = c->is_crowded && f->shape[1] > 0.25f && f->mean_oval < 0.4f;
     f->stains = f->least_own = f->mean_own = 1;
     f->mean_cost = one.cost, f->misfit_px = sqrtf(one.misfit), f->most_oval = f->mean_oval = one.ovalness;
     f->worst_misfit = f->misfit_px / one.radius, f->least_radius = one.radius;
     f->least_shown = sums.n / (2 * PI_F * one.radius), f->weakest = (Weakest){FAR, FAR, 1, radius, 1, 2};
-    /* Of crowded blobs, only a long one may be a single drop. */
-    bool is_heap = c->is_crowded && f->shape[1] > 0.25f;
     if (!is_heap && !add_reading(s, f, 0, 1)) return false;
     Features *rows = s->features.items;
     float least = FAR;

@@ -175,7 +175,7 @@ def render(rng: np.random.Generator, look: Look, drops: list[Drop]) -> Scene:
         inner = (outline + 0.45j * tangent / np.abs(tangent)) * 2**_SHIFT
         corners = np.rint(inner.view(float)).astype(np.int32).reshape(-1, 2)
         cv2.fillPoly(canvas, [corners], (255,), cv2.LINE_8, _SHIFT)
-    share = cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+    share: Array = cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
     share = cv2.GaussianBlur(share, (0, 0), look.blur_px)
     if look.fringe_px:
         y, x = (
