@@ -16,8 +16,8 @@
 #define SOFT_NOISE_PX 0.08f
 #define HARD_NOISE_PX 0.15f
 
-/* A blob of more than CROWD_SEEDS is thinned by area, down to MAX_RUNGS at most;
-   with as many still left, it stays a crowd. One with more than MAX_POINTS of outline is a flooded sheet,
+/* A blob of more than CROWD_SEEDS is thinned by area towards MAX_RUNGS, and stays a crowd if it keeps
+   more than CROWD_SEEDS. One with more than MAX_POINTS of outline is a flooded sheet,
    and is left whole. */
 enum { CROWD_SEEDS = 16, MAX_RUNGS = 8, MAX_PINHOLES = 4, MAX_POINTS = 1 << 21 };
 
