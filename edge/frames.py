@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.messages import Message as Message
+from edge.messages import Message
 
 Array = NDArray[Any]
 

@@ -1,10 +1,11 @@
 """The log's report: one self-contained page, in the style of `edge analyze`'s."""
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, PackageLoader
 
 from edge.history.summary import Spectra, Summary
 from edge.history.tables import utc
 from edge.offline.report import charts, words
+from edge.offline.report.page import TEMPLATES
 from edge.offline.report.plot import Chart, LineChart, Series
 from edge.offline.report.words import KINDS
 from edge.size_classes import SIZE_CLASSES, Kind
@@ -12,12 +13,8 @@ from edge.size_classes import SIZE_CLASSES, Kind
 
 def render_page(summaries: dict[tuple[str, str], Summary], errors: list[str], warnings: list[str]) -> str:
     """`summaries` is by pipeline and origin, so that simulated spray is never averaged with real."""
-    environment = Environment(
-        loader=ChoiceLoader([PackageLoader("edge.history", ""), PackageLoader("edge.offline", "report")]),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    environment = TEMPLATES.overlay(
+        loader=ChoiceLoader([PackageLoader("edge.history", ""), PackageLoader("edge.offline", "report")])
     )
     environment.filters.update(clock=_clock, duration=_duration, figures=_figures, charts=_charts)
     return environment.get_template("log.html.j2").render(

@@ -10,6 +10,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from edge.offline.gallery import Shelf
 from edge.offline.report.words import UNKNOWN, Entry
 
+# One for all reports, so that each template is compiled once.
+TEMPLATES = Environment(
+    loader=PackageLoader("edge.offline", "report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
 # Column heading, then row heading, then the cell. A lone column may have the heading "".
 Figures = dict[str, dict[str, str]]
 
@@ -54,14 +63,7 @@ def render_report(summary: Entry, sections: Iterable[Section], wording: Wording)
             each["source"]: _worded(each["learned"]) for each in summary["recordings"]
         },
     }
-    environment = Environment(
-        loader=PackageLoader("edge.offline", "report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("report.html.j2").render(
+    return TEMPLATES.get_template("report.html.j2").render(
         summary=summary,
         sections=[*sections, Section("Settings", used)],
         wording=wording,

@@ -8,7 +8,8 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from edge.frames import Array, Batch, Detections, Footage, Frame, Message
+from edge.frames import Array, Batch, Detections, Footage, Frame
+from edge.messages import Message
 from edge.settings import TaskSettings
 from edge.tasks.cards.hold import HoldWatcher
 from edge.tasks.cards.outline import Outline, shrink

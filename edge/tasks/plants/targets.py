@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from edge.frames import Array, Message
+from edge.frames import Array
+from edge.messages import Message
 from edge.target_settings import TargetSettings
 from edge.tasks.plants.ground_map import ROW_M, GroundMap, Look
 from edge.tasks.plants.odometer import Motion

@@ -8,7 +8,8 @@ import numpy as np
 from edge.calibration import load_calibration
 from edge.calibration.ground import GroundPlane
 from edge.errors import InputError
-from edge.frames import Array, Batch, Detections, Footage, Frame, Message
+from edge.frames import Array, Batch, Detections, Footage, Frame
+from edge.messages import Message
 from edge.settings import TaskSettings
 from edge.sources.pictures import read_picture
 from edge.target_settings import TargetSettings

@@ -2,7 +2,8 @@
 
 import math
 
-from edge.frames import Footage, Message
+from edge.frames import Footage
+from edge.messages import Message
 from edge.tasks.wetting.curve import WET_SHARE
 from edge.tasks.wetting.run import Run, known
 
