@@ -19,7 +19,6 @@ class TcpCamera:
 
     def __init__(self, frames: Sequence[Frame], fps: int, fault: Fault | None = None) -> None:
         self.fault = fault
-        self.frames_sent = 0
         self._frames, self._fps = frames, fps
         # Bound and never listening, it keeps the port from other programs while the camera is unplugged.
         self._holder = _bound(0)
@@ -66,7 +65,6 @@ class TcpCamera:
             if self.fault != "silent":
                 shown += self.fault != "frozen"
                 connection.sendall(self._frames[shown % len(self._frames)].data)
-                self.frames_sent += 1
             due_s += 1 / self._fps
             time.sleep(max(due_s - time.monotonic(), 0))
 

@@ -51,6 +51,14 @@ class TaskSettings(StrictModel):
     card_mm: tuple[Positive, Positive] | None = None
     spread: Literal["depositscan", "accupatt", "usda", "none"] = "depositscan"
 
+    def region(self, frame_width: int, frame_height: int, name: str) -> tuple[int, int, int, int]:
+        """The `roi`, or else the whole of a frame."""
+        left, top, width, height = self.roi or (0, 0, frame_width, frame_height)
+        if left + width > frame_width or top + height > frame_height:
+            size = f"{frame_width}×{frame_height}"
+            raise InputError(f"--roi {left},{top},{width},{height} reaches outside the {size} px of {name}")
+        return left, top, width, height
+
     def check_they_apply(self) -> None:
         applying = _COMMON_SETTINGS | TASK_SETTINGS[self.task]
         for name, field in TaskSettings.model_fields.items():

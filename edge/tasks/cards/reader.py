@@ -74,10 +74,7 @@ class CardReader(ExitStack):
         return (self.measure(picture, outline, tag_dpi) for outline in self.find(picture))
 
     def find(self, picture: Array) -> list[Outline]:
-        left, top, width, height = self._settings.roi or (0, 0, *picture.shape[1::-1])
-        if left + width > picture.shape[1] or top + height > picture.shape[0]:
-            size = f"{picture.shape[1]}×{picture.shape[0]}"
-            raise InputError(f"--roi {left},{top},{width},{height} reaches outside the {size} picture")
+        left, top, width, height = self._settings.region(picture.shape[1], picture.shape[0], "the picture")
         found = find_cards(picture[top : top + height, left : left + width], self._settings.card_mm)
         return [replace(outline, corners=outline.corners + np.array([left, top])) for outline in found]
 

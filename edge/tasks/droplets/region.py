@@ -74,11 +74,7 @@ def choose_crop(picture: Frame, settings: TaskSettings, name: str) -> Crop:
         )
     if settings.roi is None:
         return inside_margins(picture)
-    left, top, roi_width, roi_height = settings.roi
-    if left + roi_width > width or top + roi_height > height:
-        raise InputError(
-            f"{name}: roi {','.join(map(str, settings.roi))} reaches outside frames of {width}x{height}"
-        )
+    left, top, roi_width, roi_height = settings.region(width, height, name)
     return Crop(left, top, left + roi_width, top + roi_height)
 
 

@@ -33,14 +33,14 @@ class PlantTask:
         """`detector` stands in for the one that the settings name."""
         self._settings, self._footage = settings, footage
         self._mask = None if settings.mask is None else np.atleast_3d(read_picture(settings.mask)).max(axis=2)
-        self._check_size(footage.width, footage.height)
+        bounds = self._bounds(footage.width, footage.height)
         plane = None
         if settings.calibration:
             calibration = load_calibration(settings.calibration)
             calibration.check_sensor(footage.width, footage.height)
             plane = GroundPlane(calibration)
         if not footage.stills:
-            self._view = TopView(settings.roi or (0, 0, footage.width, footage.height), self._mask, plane)
+            self._view = TopView(bounds, self._mask, plane)
             self._odometer, self._tracker = Odometer(self._view), Tracker(self._view.size_px)
         self.targeter: Targeter | None = None
         self._targeted_classes: list[int] | None = None
@@ -140,21 +140,18 @@ class PlantTask:
         start_ns, self._lap_ns = self._lap_ns, time.perf_counter_ns()
         self.stage_ns[stage] = self.stage_ns.get(stage, 0) + self._lap_ns - start_ns
 
-    def _check_size(self, width: int, height: int) -> None:
-        frame = f"the {width}×{height} frame of {self._footage.name}"
+    def _bounds(self, width: int, height: int) -> tuple[int, int, int, int]:
+        name = self._footage.name
         if self._mask is not None and self._mask.shape != (height, width):
-            raise InputError(f"--mask {self._settings.mask}: it is not the size of {frame}")
-        if self._settings.roi:
-            left, top, roi_width, roi_height = self._settings.roi
-            if left + roi_width > width or top + roi_height > height:
-                raise InputError(f"--roi {left},{top},{roi_width},{roi_height} reaches outside {frame}")
+            raise InputError(
+                f"--mask {self._settings.mask}: it is not the size of the {width}×{height} frame of {name}"
+            )
+        return self._settings.region(width, height, name)
 
     def _region(self, frame: Frame) -> Frame:
         """What the detector is shown."""
-        self._check_size(frame.shape[1], frame.shape[0])
-        if self._settings.roi:
-            left, top, width, height = self._settings.roi
-            frame = frame[top : top + height, left : left + width]
+        left, top, width, height = self._bounds(frame.shape[1], frame.shape[0])
+        frame = frame[top : top + height, left : left + width]
         return stretched(frame, self._detector.full_scale(frame)) if self._is_shipped else frame
 
     def _is_listed(self, boxes: Boxes) -> Array:

@@ -148,11 +148,7 @@ class WettingTask:
             raise InputError(
                 f"{name}: frames of {width}x{height} are too small; each side needs {SMALLEST_SIDE_PX} px"
             )
-        left, top, roi_width, roi_height = self._settings.roi or (0, 0, width, height)
-        if left + roi_width > width or top + roi_height > height:
-            raise InputError(
-                f"--roi {left},{top},{roi_width},{roi_height} reaches outside the frames of {name}"
-            )
+        left, top, roi_width, roi_height = self._settings.region(width, height, name)
         return Box(left, top, left + roi_width, top + roi_height)
 
     def _picture(self, frame: Frame) -> Array:

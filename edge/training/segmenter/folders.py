@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from edge.errors import InputError
 from edge.frames import Array
 from edge.sources.pictures import PICTURE_SUFFIXES, natural_key, read_picture
+from edge.tasks.cards.view import as_colour
 
 _ROLE_ENDING = re.compile(r"[-_. ](mask|label|scan|photo)$")
 
@@ -36,10 +36,7 @@ def read_masked(picture_path: Path, mask_path: Path) -> tuple[Array, Array]:
 
 
 def read_bgr(path: Path) -> Array:
-    picture = read_picture(path)
-    if picture.dtype != np.uint8:
-        picture = (picture >> max(int(picture.max()).bit_length() - 8, 0)).astype(np.uint8)
-    return picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
+    return as_colour(read_picture(path))
 
 
 def _pairs(folder: Path, first: str, second: str, second_words: str) -> list[tuple[Path, Path]]:

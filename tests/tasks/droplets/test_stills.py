@@ -91,7 +91,7 @@ def test_a_region_and_a_mask(draw, measure, tmp_path):
         InputError, match=r"mask\.png: the mask is 320x240, but the frames of clip are 320x200"
     ):
         measure([draw(DROPS)[:200]], stills=True, mask=tmp_path / "mask.png")
-    with pytest.raises(InputError, match="clip: roi 300,0,40,40 reaches outside"):
+    with pytest.raises(InputError, match=r"roi 300,0,40,40 reaches outside .* of clip"):
         measure([draw(DROPS)], stills=True, roi=(300, 0, 40, 40))
 
 
