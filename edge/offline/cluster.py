@@ -38,7 +38,10 @@ class ClusterWorkers:
         try:
             # A client that is given a malformed address fails in a way that it cannot be closed from.
             distributed.comm.get_address_host_port(address)
-            if address.startswith("tls:") and not distributed.Security().tls_ca_file:
+            if (
+                address.startswith("tls:")
+                and not distributed.Security().get_tls_config_for_role("client")["ca_file"]
+            ):
                 raise ValueError("TLS needs certificates under distributed.comm.tls in Dask's configuration")
             self._client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
         except (OSError, ValueError) as error:
