@@ -1,8 +1,6 @@
 """A long recording and a batch of many, on one core and on all; what chunks change; what resuming saves."""
 
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +14,7 @@ from edge.settings import TaskSettings
 from edge.sources.scenes import Scene, Spray
 
 from .clips import save_clip
+from .command import command_seconds
 from .options import Options
 from .rigs import UNSEEN_OPTICS
 
@@ -78,10 +77,9 @@ def _one_core() -> Iterator[None]:
 
 
 def _command(inputs: list[Path], out: Path, chunk_frames: int | None) -> None:
-    command = [Path(sys.executable).with_name("edge"), "analyze", "droplets", *inputs, "--out", out]
-    command += ["--um-per-px", str(_SCENE.um_per_px), "--fps", str(_SCENE.fps)]
-    command += ["--chunk-frames", str(chunk_frames)] if chunk_frames else []
-    subprocess.run(list(map(str, command)), capture_output=True, check=True)
+    options = ["--um-per-px", _SCENE.um_per_px, "--fps", _SCENE.fps]
+    options += ["--chunk-frames", chunk_frames] if chunk_frames else []
+    command_seconds("analyze", "droplets", *inputs, "--out", out, *options)
 
 
 def _difference(single: dict[str, Any], chunked: dict[str, Any]) -> dict[str, float]:

@@ -2,8 +2,6 @@
 
 import csv
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,7 +11,6 @@ from typing import Any
 import cv2
 import numpy as np
 
-from edge.errors import EdgeError
 from edge.frames import Array
 from edge.offline import analyze
 from edge.settings import TaskSettings
@@ -23,6 +20,7 @@ from edge.tasks.cards.find import find_cards
 from edge.tasks.cards.reader import CardReader
 
 from .card_scenes import scanner_sheet
+from .command import command_seconds
 from .options import Options
 
 # Far from any seed that the finder or the models were developed on.
@@ -177,7 +175,4 @@ def _timings(options: Options) -> dict[str, Any]:
 
 
 def _command(path: Path, out: Path, *arguments: object) -> None:
-    command = [Path(sys.executable).with_name("edge"), "analyze", "cards", path, "--out", out, *arguments]
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise EdgeError(f"edge analyze failed: {done.stderr.strip()}")
+    command_seconds("analyze", "cards", path, "--out", out, *arguments)

@@ -32,6 +32,7 @@ SUITES = (
     "plants",
     "targets",
     "archive",
+    "scaling",
     "kernels",
     "wetting",
     "wetting_memory",

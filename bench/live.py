@@ -5,7 +5,6 @@ import mmap
 import os
 import socket
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,6 +19,7 @@ from edge.errors import EdgeError
 from edge.messages import Fields
 
 from .clips import clip_file
+from .command import command_line
 from .options import Options
 
 _FPS = 2000
@@ -29,15 +29,18 @@ _SILENCE_S = 60
 
 def run(options: Options) -> dict[str, Any]:
     seconds = 2.0 if options.quick else options.seconds
-    return {f"{w}x{h}": measure(*clip_file(options, w, h), seconds) for w, h in _SIZES}
+    figures = {}
+    for width, height in _SIZES:
+        clip, um_per_px = clip_file(options, width, height)
+        figures[f"{width}x{height}"] = measure(clip, _FPS, seconds, "--um-per-px", um_per_px)
+    return figures
 
 
-def measure(clip: Path, um_per_px: float, seconds: float) -> dict[str, Any]:
+def measure(clip: Path, fps: float, seconds: float, *arguments: object) -> dict[str, Any]:
     # Writing a fresh clip back to disk would otherwise take its share of the cores.
     os.sync()
     endpoint, http = f"tcp://127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
-    command = [str(Path(sys.executable).with_name("edge")), "run", "--source", str(clip), "--loop"]
-    command += ["--fps", str(_FPS), "--um-per-px", str(um_per_px), "--duration", str(seconds)]
+    command = command_line("run", "--source", clip, "--loop", "--fps", fps, "--duration", seconds, *arguments)
     command += ["--publish", endpoint, "--http", http]
     # The latest, which the sampler reads too.
     status: Fields = {}
@@ -54,7 +57,7 @@ def measure(clip: Path, um_per_px: float, seconds: float) -> dict[str, Any]:
             daemon.terminate()
         if daemon.returncode:
             raise EdgeError(f"edge run failed: {daemon.communicate()[1].strip()}")
-        return {"fps": _FPS, "seconds": seconds, **figures, **samples.result()}
+        return {"fps": fps, "seconds": seconds, **figures, **samples.result()}
 
 
 def free_port() -> int:

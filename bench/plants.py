@@ -1,7 +1,5 @@
 """Frames a second through the whole plants pipeline at 640×480 on two threads, beside YOLOv8n."""
 
-import subprocess
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -23,6 +21,7 @@ from edge.target_settings import TargetSettings
 from edge.tasks.plants.task import PlantTask
 
 from . import yolo_peer
+from .command import command_seconds
 from .field import HEIGHT_PX, WIDTH_PX, Camera, Pose, drawn_field, scattered_plants, tiled_field
 from .options import Options
 from .sprayer import BOOM, FPS
@@ -35,7 +34,7 @@ _LIVE = "edge: detected, tracked, planned and packed"
 
 def run(options: Options) -> dict[str, Any]:
     count, camera = 6 if options.quick else _FRAMES, Camera()
-    frames = _film(options, camera, count)
+    frames = film(options, camera, count)
     calibration = camera.save_calibration(options.workdir / "ground.json", 0)
     clips = {count: options.workdir / "row.npy", 10 * count: options.workdir / "long-row.npy"}
     for length, path in clips.items():
@@ -67,7 +66,7 @@ def run(options: Options) -> dict[str, Any]:
     return figures | {"fps": fps, "stage_ms": stage_ms}
 
 
-def _film(options: Options, camera: Camera, count: int) -> Array:
+def film(options: Options, camera: Camera, count: int) -> Array:
     length_m = 2 + round(count / FPS * _SPEED_M_S)
     if options.data:
         field = tiled_field(
@@ -102,5 +101,4 @@ def _call(clip: Path, out: Path) -> None:
 
 
 def _command(clip: Path, out: Path) -> None:
-    command = [str(Path(sys.executable).with_name("edge")), "analyze", "plants", str(clip), "--out", str(out)]
-    subprocess.run([*command, "--fps", str(FPS)], capture_output=True, check=True)
+    command_seconds("analyze", "plants", clip, "--out", out, "--fps", FPS)

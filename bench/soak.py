@@ -23,6 +23,7 @@ from edge.sources.scenes import bench_scene
 from edge.sources.simulator import SimulatedRecording
 
 from .clips import clip_file
+from .command import command_line
 from .holdings import Holdings
 from .live import free_port
 from .options import Options
@@ -84,7 +85,7 @@ class _Soak:
             f'[pipelines.camera]\nsource = "{self._camera.address}"\num_per_px = {um_per_px}\n',
             encoding="utf-8",
         )
-        command = [str(Path(sys.executable).with_name("edge")), "run", str(config)]
+        command = command_line("run", config)
         self._daemon = stack.enter_context(
             subprocess.Popen(command, stderr=stack.enter_context(self._log.open("w")))
         )

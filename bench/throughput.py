@@ -1,23 +1,20 @@
 """Every frame of a clip on disk, with the tables and the report written, beside the peers."""
 
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from statistics import median
 from typing import Any
 
 import numpy as np
 
-from edge.errors import EdgeError
 from edge.offline import analyze
 from edge.settings import TaskSettings
 
 from . import droplet_peers, yolo_peer
 from .clips import clip_file
+from .command import command_seconds
 from .options import Options
 
 _FRAMES = 6000
@@ -37,10 +34,11 @@ def run(options: Options) -> dict[str, Any]:
         summary = analyze([clip], out, TaskSettings(um_per_px=um_per_px, fps=2000), threads=threads)
         return float(summary["frames"] / (time.perf_counter() - start))
 
+    arguments = "analyze", "droplets", clip, "--out", out, "--um-per-px", um_per_px, "--fps", 2000
     contenders: dict[str, Callable[[], float]] = {
         "edge": ours,
         "edge, one measuring thread": partial(ours, 1),
-        "edge analyze, start-up included": lambda: len(frames()) / _command_seconds(clip, um_per_px, out),
+        "edge analyze, start-up included": lambda: len(frames()) / command_seconds(*arguments),
     }
     if options.peers:
         contenders["OpenCV recipe"] = lambda: droplet_peers.opencv(frames(), 1)
@@ -64,24 +62,3 @@ def run(options: Options) -> dict[str, Any]:
             figures.setdefault("missing", {})[name] = str(error)
     times = {name: fps["edge"] / rate for name, rate in fps.items() if not name.startswith("edge")}
     return figures | {"edge_times_faster": times, "yolo_weights": yolo_peer.weights(options)}
-
-
-def _command_seconds(clip: Path, um_per_px: float, out: Path) -> float:
-    command = [
-        str(Path(sys.executable).with_name("edge")),
-        "analyze",
-        "droplets",
-        str(clip),
-        "--out",
-        str(out),
-    ]
-    start = time.perf_counter()
-    done = subprocess.run(
-        [*command, "--um-per-px", str(um_per_px), "--fps", "2000"],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if done.returncode:
-        raise EdgeError(f"edge analyze failed: {done.stderr.strip()}")
-    return time.perf_counter() - start

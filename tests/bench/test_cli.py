@@ -22,6 +22,15 @@ def test_the_suites_write_their_figures(tmp_path):
     assert "median_size_error_pct" in done.stdout
 
 
+def test_every_task_is_timed_through_the_daemon(tmp_path):
+    done = edge_bench("scaling", "--quick", "--json", tmp_path / "figures.json")
+    assert done.returncode == 0, done.stderr
+    figures = json.loads((tmp_path / "figures.json").read_text())["scaling"]
+    played = {name.split(",")[0]: each["edge run"] for name, each in list(figures.items())[1:]}
+    assert list(played) == ["droplets", "plants", "wetting", "cards"]
+    assert all(each["processed_pct"] > 0 for each in played.values())
+
+
 def test_an_unknown_suite_is_named():
     refused = edge_bench("sprint")
     assert refused.returncode == 2 and "sprint: no such suite" in refused.stderr
