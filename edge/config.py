@@ -160,7 +160,9 @@ def load_config(path: Path) -> Config:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; a config is a TOML file saved as UTF-8") from None
+        raise InputError(
+            f"{path}: not UTF-8 text; a config is a TOML file saved as UTF-8, and footage goes after --source"
+        ) from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
     except ValidationError as error:

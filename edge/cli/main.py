@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -15,14 +16,35 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"edge {version('edge')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 app.command()(run.run)
-app.command()(analyze.analyze)
-app.command()(cmc.cmc)
+app.command(short_help="Measure files, and write tables, a summary and a report.")(analyze.analyze)
+app.command(short_help="Find a surfactant's critical micelle concentration.")(cmc.cmc)
 app.command()(watch.watch)
-app.command()(doctor.doctor)
-app.command()(keys.keys)
-app.command()(log.log)
-app.add_typer(calibrate.app, name="calibrate")
+app.command(short_help="Check the GPU, models, cameras, permissions and config.")(doctor.doctor)
+app.command(short_help="Make keys that admit a controller on another host.")(keys.keys)
+app.command(short_help="Turn the daemon's log into tables and a report.")(log.log)
+app.add_typer(
+    calibrate.app, name="calibrate", short_help="Measure the scale, lens, gamma, ground and size classes."
+)
 app.add_typer(model.app, name="model")
 
 

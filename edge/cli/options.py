@@ -49,7 +49,7 @@ def with_task_options(command: Callable[..., None]) -> Callable[..., None]:
         if "roi" in given:
             given["roi"] = given["roi"].replace(",", " ").split()
         if "card_mm" in given:
-            given["card_mm"] = given["card_mm"].lower().replace("×", "x").split("x")
+            given["card_mm"] = given["card_mm"].lower().replace("mm", "").replace("×", "x").split("x")
         command(**arguments, task_options=given)
 
     parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "task_options"]

@@ -20,13 +20,17 @@ def _option(metavar: str, help_text: str) -> Any:
 def run(
     config: Annotated[Path | None, typer.Argument(metavar="CONFIG.toml", help="Named pipelines.")] = None,
     *,
-    task: Annotated[str | None, _option("droplets|plants", "What to measure [default: droplets].")] = None,
+    task: Annotated[
+        str | None, _option("droplets|plants|cards|wetting", "What to measure [default: droplets].")
+    ] = None,
     source: Annotated[str | None, _option("S", "A camera, a recording, a folder, or simulator.")] = None,
     publish: Annotated[str | None, _option("ENDPOINT", "ZeroMQ PUB [default: tcp://127.0.0.1:5556].")] = None,
     http: Annotated[
         str | None, _option("HOST:PORT", "Live page, /metrics [default: 127.0.0.1:9108].")
     ] = None,
-    control: Annotated[str | None, _option("ENDPOINT", "Where the controller reports its valves.")] = None,
+    control: Annotated[
+        str | None, _option("ENDPOINT", "Where the controller reports valves and speed, and reads the clock.")
+    ] = None,
     loop: Annotated[bool | None, typer.Option(help="Play the source round and round.")] = None,
     watch: Annotated[bool | None, typer.Option(help="Measure each recording saved to the folder S.")] = None,
     duration: Annotated[float | None, _option("SECONDS", "Stop this long after playing starts.")] = None,

@@ -28,6 +28,11 @@ def test_every_setting_has_an_option():
         assert f"--{name.replace('_', '-')}" in help_text
 
 
+@pytest.mark.parametrize("text", ["76x26", "76X26", "76 × 26", "76x26mm", "76 mm x 26 mm"])
+def test_a_cards_size_as_people_write_it(text):
+    assert task_settings(parse("--card-mm", text) | {"task": "cards"}).card_mm == (76, 26)
+
+
 def test_only_given_options_override_the_file():
     from_file = TaskSettings(um_per_px=20, fps=2000, tiled=True, polarity="bright", model=Path("a.onnx"))
     assert parse("--loop") == {}
