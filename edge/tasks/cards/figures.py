@@ -16,7 +16,8 @@ LITRES_PER_HA_IN_A_UL_PER_CM2 = 100
 _STAIN_RANGE_PX = np.array([3.0, 200.0])
 
 REASONS = {
-    "no_scale": "There is no scale, so only coverage is known. Give --dpi for a scan, --card-mm for a photo.",
+    "no_scale": "There is no scale, so only coverage is known. A scan needs --dpi. A photo needs --card-mm, "
+    "and the whole card in view.",
     "wrong_shape": "The card does not have the shape that --card-mm gives, or is partly out of the picture.",
     "high_coverage": f"Above {MOST_COVERAGE_PCT}% coverage, stains overlap too much to be counted or sized.",
     "low_resolution": f"Under {LEAST_DPI} dpi on the card, small stains are lost and the rest sized badly.",
