@@ -7,8 +7,11 @@ import re
 import shutil
 import subprocess
 
+import cv2
 import numpy as np
 import pytest
+
+from edge.sources.rendered_cards import render_card
 
 # The report runs no scripts, so a page around it does the looking.
 INSPECTOR = """<!doctype html><pre></pre>
@@ -28,6 +31,7 @@ onload = () => {
     links: all("[src], [href]").map(node => (node.src || node.href).slice(0, 11)),
     pictureWidths: all("img").map(picture => picture.naturalWidth),
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    scrollingTables: all(".table").filter(table => table.scrollWidth > table.clientWidth).length,
     charts: all(".chart").map(chart => ({
       title: chart.querySelector("b").innerText,
       guides: all(".guide", chart).length,
@@ -111,6 +115,15 @@ def test_a_fan_on_a_phone_with_markup_in_the_names(browse, analyze, coarse, fine
     assert [len(chart["curves"]) for chart in page["charts"] if chart["title"] == "Volume by size, flux"] == [
         2
     ]
+
+
+def test_the_table_of_cards_fits_the_page_with_a_phones_long_names(browse, analyze, tmp_path):
+    photos = [tmp_path / f"WhatsApp Image 2026-06-03 at 10.15.2{number}.jpeg" for number in range(2)]
+    for photo in photos:
+        cv2.imwrite(str(photo), render_card(1, 0.05, dpi=200).picture)
+    page = browse(analyze("cards", *photos, "--dpi", 200), width=900)
+    assert "All cards" in page["headings"]
+    assert page["scrollingTables"] == 0
 
 
 def test_plants(browse, analyze, plant_model, field, tmp_path):
