@@ -1,7 +1,5 @@
 """Wet area against the simulator's truth beside two classical methods, and the frame rate."""
 
-import subprocess
-import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -12,7 +10,6 @@ import av
 import cv2
 import numpy as np
 
-from edge.errors import EdgeError
 from edge.frames import Array, Batch, Footage, Frame
 from edge.offline import analyze
 from edge.offline.wetting.results import look_ahead_numbers
@@ -22,6 +19,7 @@ from edge.sources.pictures import read_picture
 from edge.tasks.wetting.task import WettingTask
 
 from . import wetting_peers
+from .command import command_seconds
 from .options import Options
 
 FIRST_SEED = 880_000
@@ -143,9 +141,8 @@ def repeated(clip: Path, times: int) -> Path:
     return path
 
 
-def command(clip: Path, out: Path) -> list[str]:
-    edge = Path(sys.executable).with_name("edge")
-    return [str(part) for part in (edge, "analyze", "wetting", clip, "--out", out, "--um-per-px", UM_PER_PX)]
+def arguments(clip: Path, out: Path) -> tuple[object, ...]:
+    return "analyze", "wetting", clip, "--out", out, "--um-per-px", UM_PER_PX
 
 
 def _speed(options: Options) -> dict[str, float]:
@@ -154,13 +151,8 @@ def _speed(options: Options) -> dict[str, float]:
     short = write_video(options.workdir / "leaf.mp4", (frame for frame, _ in scene.film(frames)))
     figures = {}
     for clip, count in ((short, frames), (repeated(short, 10), 10 * frames)):
-        start_s = time.perf_counter()
-        done = subprocess.run(
-            command(clip, options.workdir / f"run-{count}"), capture_output=True, text=True, check=False
-        )
-        if done.returncode:
-            raise EdgeError(f"edge analyze failed: {done.stderr.strip()}")
-        figures[f"edge analyze, {count} frames, start-up included"] = count / (time.perf_counter() - start_s)
+        seconds = command_seconds(*arguments(clip, options.workdir / f"run-{count}"))
+        figures[f"edge analyze, {count} frames, start-up included"] = count / seconds
     start_s = time.perf_counter()
     analyze([short], options.workdir / "api", TaskSettings(task="wetting", um_per_px=UM_PER_PX))
     return figures | {f"Python API, {frames} frames": frames / (time.perf_counter() - start_s)}

@@ -9,8 +9,9 @@ from typing import Any
 from edge.errors import EdgeError
 from edge.sources.leaves.clip import LeafClip
 
+from .command import command_line
 from .options import Options
-from .wetting import FIRST_SEED, FPS, command, repeated, write_video
+from .wetting import FIRST_SEED, FPS, arguments, repeated, write_video
 
 _SIDE_PX = 64
 
@@ -21,15 +22,15 @@ def run(options: Options) -> dict[str, Any]:
     minute = write_video(options.workdir / "minute.mp4", (frame for frame, _ in scene.film(frames)))
     peak_mb = {}
     for minutes in (3, 30):
-        arguments = command(repeated(minute, minutes), options.workdir / f"minutes-{minutes}")
-        peak_mb[f"{minutes * frames} frames"] = _peak_mb(arguments)
+        command = command_line(*arguments(repeated(minute, minutes), options.workdir / f"minutes-{minutes}"))
+        peak_mb[f"{minutes * frames} frames"] = _peak_mb(command)
     return {"frame": f"{_SIDE_PX}x{_SIDE_PX}", "peak_memory_mb": peak_mb}
 
 
-def _peak_mb(arguments: list[str]) -> float:
+def _peak_mb(command: list[str]) -> float:
     """Read from /proc, since the peak that `wait4` gives starts from this process's own."""
     peak_kb = 0
-    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
                 peak_kb = int(found[1])
