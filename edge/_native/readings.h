@@ -3,6 +3,7 @@
 
 #include "crowd.h"
 #include "seeds.h"
+#include "slivers.h"
 #include "worth.h"
 
 #define SMALLEST_PAIR_PX 7.0f
@@ -50,7 +51,7 @@ typedef struct {
     StainMap map;
     /* The results. `wholes` has each blob as one stain, and `parts` the stains of the readings that split. */
     List runs, wholes, parts, readings, features;
-    List crossings, points, loop_ends, slots, depths;
+    List crossings, points, loop_ends, slots, depths, taken;
     Cluster cluster;
     uint8_t *passed, *layers;
     Point origin;
@@ -95,7 +96,6 @@ static void describe_fit(const Cluster *c, Features *f) {
 
 static bool add_parts(Splitting *s, const Features *features) {
     const Cluster *c = &s->cluster;
-    if (!add_reading(s, features, s->parts.count, c->living)) return false;
     Stain *part = EXTEND(&s->parts, c->living, Stain);
     if (!part) return false;
     EACH_LIVING(member, c) {
@@ -106,6 +106,30 @@ static bool add_parts(Splitting *s, const Features *features) {
         part->y_px = fmin(fmax(part->y_px, 0), s->map.height - 1);
         part++;
     }
+    return true;
+}
+
+/* Adds as a stain each patch at the picture's border that no member covers. */
+static bool add_slivers(Splitting *s, const Cover *cover) {
+    const Point *outline = s->points.items;
+    int count = *(int32_t *)s->loop_ends.items;
+    Sums patch;
+    s->taken.count = 0;
+    lay_with_rims(&s->cluster, cover, 1);
+    for (int i = 0; (i = next_bare_stretch(cover, outline, i, count)) < count;) {
+        if (!take_patch(cover, border_pixel(cover, outline[i]), &s->taken, &patch)) return false;
+        double n = patch.n, x = patch.x / n, y = patch.y / n;
+        Stain sliver = as_stain(patch.origin, (Point){x, y}, n, patch.xx / n - x * x, patch.xy / n - x * y,
+                                patch.yy / n - y * y, true);
+        if (sliver.minor_px < THINNEST_SLIVER_PX || sliver.major_px > 2 * MAX_RADIUS_PX) continue;
+        const Pixel *pixels = (Pixel *)s->taken.items + s->taken.count - (size_t)n;
+        if (share_facing_paper(cover, pixels, n) < LEAST_FACING_PAPER) continue;
+        Stain *part = EXTEND(&s->parts, 1, Stain);
+        if (!part) return false;
+        *part = sliver;
+    }
+    for (size_t i = 0; i < s->taken.count; i++) *layers_at(cover, ((Pixel *)s->taken.items)[i]) = 0;
+    lay_with_rims(&s->cluster, cover, -1);
     return true;
 }
 
@@ -128,7 +152,10 @@ static bool add_rung(Splitting *s, const Cover *cover, Features *f, Member **wea
     Cluster *c = &s->cluster;
     Heirs heirs;
     Member *least = NULL;
-    lay_all(c, cover), lift_all(c, cover);
+    int outer = *(int32_t *)s->loop_ends.items, first = s->parts.count;
+    lay_all(c, cover);
+    bool has_slivers = f->border_share > 0 && next_bare_stretch(cover, s->points.items, 0, outer) < outer;
+    lift_all(c, cover);
     EACH_LIVING(member, c) {
         appraise(c, member, &heirs);
         if (!least || standing(member) < standing(least)) least = member, *its_heirs = heirs;
@@ -138,7 +165,9 @@ static bool add_rung(Splitting *s, const Cover *cover, Features *f, Member **wea
     float apart = (gap(e->centre, heir->centre) + e->radius - heir->radius) / e->radius;
     f->weakest = (Weakest){least->worth, least->loss, least->relief, e->radius, share_shown(least), apart};
     describe_fit(c, f);
-    if (!add_parts(s, f)) return false;
+    /* The features are those of the members alone: the classifier is told nothing of slivers. */
+    if (!add_parts(s, f) || (has_slivers && !add_slivers(s, cover))) return false;
+    if (!add_reading(s, f, first, s->parts.count - first)) return false;
     f->last_dropped = f->weakest, *weakest = least;
     return true;
 }

@@ -60,7 +60,7 @@ static bool list_readings(Splitting *s) {
 static void free_splitting(Splitting *s) {
     List *lists[] = {&s->runs, &s->wholes, &s->parts, &s->readings, &s->features, &s->crossings, &s->points,
                      &s->loop_ends, &s->slots, &s->depths, &s->cluster.point_memory, &s->cluster.cell_memory,
-                     &s->cluster.member_memory};
+                     &s->cluster.member_memory, &s->taken};
     for (size_t index = 0; index < sizeof lists / sizeof *lists; index++) free(lists[index]->items);
     free(s->passed), free(s->layers);
 }

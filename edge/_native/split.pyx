@@ -57,7 +57,8 @@ def read_blobs(const uint8_t[:, ::1] soft):
     """Five tables: runs of pixels, each blob as one stain, the stains of split blobs, readings, features.
 
     A run is (y, left, right, blob, next run). A reading is (blob, first part, stains), with a row of
-    FEATURES. A blob's readings are together, and a blob that is plainly one drop has none.
+    FEATURES. A blob's readings are together, and a blob that is plainly one drop has none. Slivers
+    at the border come last in a reading, and its FEATURES leave them out.
     """
     cdef Splitting splitting
     cdef bint done

@@ -27,7 +27,9 @@ def test_blobs_are_opencvs_and_readings_are_well_formed(seed):
     assert all(np.isfinite(table).all() for table in (wholes, parts, features))
     assert (wholes[:, 2:5] > 0).all() and (parts[:, 2:5] > 0).all()
     assert features.shape == (len(readings), len(FEATURES))
-    assert np.array_equal(features[:, FEATURES.index("stains")], readings[:, 2])
+    # The fitted stains come first, and any others are slivers at the border.
+    for (_, first, count), fitted in zip(readings, features[:, FEATURES.index("stains")], strict=True):
+        assert count >= fitted and parts[first + int(fitted) : first + count, 6].all()
     assert readings[readings[:, 2] > 1, 2].sum() == len(parts)
     assert (np.diff(readings[:, 0]) >= 0).all()
 

@@ -68,6 +68,16 @@ def test_only_the_stain_that_the_border_cuts_touches_it(split):
     assert stains.touches_border[np.argsort(stains.x_px)].tolist() == [True, False, True]
 
 
+def test_slivers_at_the_border_of_a_heap_are_stains(split):
+    heap = [
+        (20 + 37 * (x + y % 2 / 2), 32.3 * y - 10, 19) for x in range(5) for y in range(5) if x + y % 2 < 5
+    ]
+    stains = split(np.where(discs(*heap) >= 128, 255, 0).astype(np.uint8))
+    slivers = np.unique(stains.labels[2, 20::37]) - 1
+    assert len(stains) == len(heap) and len(slivers) == 5
+    assert stains.touches_border[slivers].all() and (stains.y_px[slivers] < 9).all()
+
+
 @pytest.mark.parametrize("shape", [(0, 0), (1, 1), (1, 50), (300, 200)])
 def test_blank_and_flooded_cards(split, shape):
     assert len(split(np.full(shape, 127, np.uint8))) == 0
