@@ -7,7 +7,7 @@ import pytest
 from edge.bench.wetting import write_video
 
 from edge.errors import InputError
-from edge.offline.wetting.doses import DoseSheet, read_doses, summarise_doses
+from edge.offline.wetting.doses import AVERAGED, DoseSheet, read_doses, summarise_doses
 from edge.offline.wetting.micelles import read_micelles
 from edge.sources.leaves.clip import LeafClip
 
@@ -108,7 +108,7 @@ def test_the_critical_wetting_concentration_is_where_a_level_area_jumps(areas, e
         ("max_area_mm2", "lifetime_s", "area_time_mm2_s", "area_time_px_s", "lifetime_lower_bound")
     )
     runs = [
-        blank | {"concentration": dose, "max_area_px": area}
+        blank | {"concentration": dose, "max_area_px": area, "reasons": []}
         for dose, each in enumerate(areas)
         for area in each
     ]
@@ -129,6 +129,23 @@ def test_a_bad_sheet_names_its_row(rows, words, tmp_path):
     (tmp_path / "doses.csv").write_text("clip,concentration\n" + rows)
     with pytest.raises(InputError, match=words):
         read_doses(tmp_path / "doses.csv", [])
+
+
+def test_a_clip_is_found_without_its_suffix_and_in_any_case(tmp_path):
+    for name in ("Low 0.5.MOV", "Low 0.5.txt", "high.mp4"):
+        (tmp_path / name).touch()
+    (sheet := tmp_path / "doses.csv").write_text("clip,concentration\nlow 0.5,1\nhigh.MP4,2")
+    assert read_doses(sheet, []).concentrations == {tmp_path / "Low 0.5.MOV": 1, tmp_path / "high.mp4": 2}
+    (tmp_path / "low 0.5.avi").touch()
+    with pytest.raises(InputError, match=r"row 2.*could be"):
+        read_doses(sheet, [])
+
+
+def test_a_series_says_when_a_drop_outgrew_the_view():
+    run = dict.fromkeys(AVERAGED, 1.0) | {"concentration": 1, "lifetime_lower_bound": False}
+    for reasons in ([], ["leaves_view"]):
+        series = summarise_doses(DoseSheet("c", "", {}), [run | {"reasons": reasons}], None)
+        assert series["reasons"] == ["too_few_doses", *reasons]
 
 
 def test_the_cmc_command_leaves_out_solutions_that_are_as_water(run_edge, tmp_path):

@@ -10,8 +10,10 @@ import numpy as np
 from edge.frames import Array
 from edge.offline.spreadsheet import Column, Row, read_sheet
 from edge.offline.wetting.micelles import CONCENTRATION, concentration_of
+from edge.sources.files import is_footage, list_folder
 
 Entry = dict[str, Any]
+ByName = dict[str, set[Path]]
 
 _CLIP = Column(("clip", "file", "file name", "video", "source", "recording", "path"))
 AVERAGED = ("max_area_mm2", "max_area_px", "lifetime_s", "area_time_mm2_s", "area_time_px_s")
@@ -24,6 +26,7 @@ REASONS = {
     "so there is no critical wetting concentration in this range.",
     "no_time_base": "There is no frame rate, so there is no area × time. Give --fps.",
     "cut_short": "Clips of other doses start or end wet, so one of those may really give more area × time.",
+    "leaves_view": "In some clips the liquid reaches the edge of the view, so those doses' areas read low.",
     "clips_missing": "Some clips of the sheet could not be measured or never get wet, and are left out.",
 }
 
@@ -40,13 +43,11 @@ def read_doses(path: Path, named: list[Path]) -> DoseSheet:
     """A clip is one of those `named` or in a folder among them, or else is found from the sheet's folder."""
     sheet = read_sheet(path, {"clip": _CLIP, "concentration": CONCENTRATION})
     folders = [path.parent, *(each for each in named if each.is_dir())]
-    by_name: dict[str, set[Path]] = {}
-    for each in named:
-        for name in (each.name, each.stem):
-            by_name.setdefault(name.casefold(), set()).add(absolute(each))
+    given = _by_name(named)
+    nearby = _by_name([each for folder in folders for each in list_folder(folder) if is_footage(each)])
     concentrations: dict[Path, float] = {}
     for row in sheet.rows:
-        clip = _locate(row, by_name, folders)
+        clip = _locate(row, given, folders, nearby)
         if clip in concentrations:
             raise row.error("clip", f"{row.text('clip')} is listed twice")
         concentrations[clip] = concentration_of(row)
@@ -57,16 +58,26 @@ def absolute(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
-def _locate(row: Row, by_name: dict[str, set[Path]], folders: list[Path]) -> Path:
+def _by_name(paths: list[Path]) -> ByName:
+    """People type a name in any case, and Windows hides its suffix from them."""
+    by_name: ByName = {}
+    for path in paths:
+        for name in (path.name, path.stem):
+            by_name.setdefault(name.casefold(), set()).add(absolute(path))
+    return by_name
+
+
+def _locate(row: Row, given: ByName, folders: list[Path], nearby: ByName) -> Path:
     """One that is nowhere is left for the batch to report, so that the others are still measured."""
     name = row.text("clip").replace("\\", "/")
     if not name or "\0" in name:
         raise row.error("clip", "it names no file")
     places = [absolute(folder / name) for folder in folders]
-    found = by_name.get(name.casefold()) or set(filter(os.path.exists, places))
+    key = name.casefold()
+    found = given.get(key) or set(filter(os.path.exists, places)) or nearby.get(key, set())
     if len(found) > 1:
         raise row.error(
-            "clip", f"{name} could be {' or '.join(map(str, sorted(found)))}; give its folder too"
+            "clip", f"{name} could be {' or '.join(map(str, sorted(found)))}; give its folder and suffix"
         )
     return min(found, default=places[0])
 
@@ -86,6 +97,7 @@ def summarise_doses(sheet: DoseSheet, runs: list[Entry], cmc: float | None) -> E
         "no_sudden_rise": len(doses) >= 3 and onset is None,
         "no_time_base": doses and not is_timed,
         "cut_short": best and any(dose["lifetime_lower_bound"] for dose in doses if dose is not best),
+        "leaves_view": any("leaves_view" in run["reasons"] for run in wet),
         "clips_missing": len(wet) < len(sheet.concentrations),
     }
     bracket = None if onset is None else [dose["concentration"] for dose in doses[onset : onset + 2]]
