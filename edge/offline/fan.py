@@ -7,8 +7,7 @@ import numpy as np
 
 from edge.size_classes import Boundaries, classify
 from edge.tasks.droplets.fan import merge_fan
-from edge.tasks.droplets.measurement import REASONS, Measurement
-from edge.tasks.droplets.spectra import FEWEST_DROPLETS
+from edge.tasks.droplets.measurement import FEWEST_DROPLETS, REASONS, Measurement
 
 # The few drops past a fan's edge may be too few to track. Up to this share of all drops, they are left out.
 STRAY_SHARE = 0.01

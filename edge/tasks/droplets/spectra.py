@@ -8,10 +8,8 @@ from edge.frames import Array
 from edge.size_classes import Boundaries, Kind, classify
 from edge.spectrum import Cumulative, Spectrum, build_spectrum
 from edge.tasks.droplets import focus
-from edge.tasks.droplets.measurement import FluxSample, Measurement
+from edge.tasks.droplets.measurement import FEWEST_DROPLETS, FluxSample, Measurement
 from edge.tasks.droplets.tally import BINS, BINS_PER_CLASS, GROUPS, Sum, Tally
-
-FEWEST_DROPLETS = 500
 
 # With less of the volume tracked than this, the speeds that flux needs would be mostly guessed.
 _LEAST_TRACKED_SHARE = 0.6
