@@ -140,7 +140,7 @@ class PipelineCheck:
             if self._config.targets and settings.calibration:
                 cast("PlantTask", task).aim(self._config.targets)
             found = try_task(task, self._frames, footage.fps)
-            return f"{settings.task}: {found} found in {len(self._frames)} frames, on {task.backend}"
+            return f"{settings.task}: {len(self._frames)} frames gave {found} rows, on {task.backend}"
 
 
 def _describe(footage: Footage) -> str:
