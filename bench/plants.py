@@ -44,7 +44,10 @@ def run(options: Options) -> dict[str, Any]:
             clip[start : start + count] = frames[:: (-1) ** lap]
         clip.flush()
     stages: Counter[str] = Counter()
-    contenders: dict[str, Callable[[], float]] = {_LIVE: partial(_live_rate, frames, calibration, stages)}
+    contenders: dict[str, Callable[[], float]] = {
+        _LIVE: partial(_live_rate, frames, calibration, 3, Counter()),
+        "edge, a frame at a time": partial(_live_rate, frames, calibration, 1, stages),
+    }
     figures: dict[str, Any] = {"footage": "real tiles" if options.data else "drawn"}
     if options.peers:
         try:
@@ -56,7 +59,9 @@ def run(options: Options) -> dict[str, Any]:
     # Taken in turns, so that a slow spell of the machine falls on all alike.
     rounds = [{name: rate() for name, rate in contenders.items()} for _ in range(1 if options.quick else 3)]
     fps = {name: median(each[name] for each in rounds) for name in contenders}
-    figures["edge_times_faster"] = {name: fps[_LIVE] / rate for name, rate in fps.items() if name != _LIVE}
+    figures["edge_times_faster"] = {
+        name: fps[_LIVE] / rate for name, rate in fps.items() if "edge" not in name
+    }
     for length, path in clips.items():
         for name, analyse in (("analyze()", _call), ("edge analyze, start-up included", _command)):
             start_s = time.perf_counter()
@@ -81,14 +86,16 @@ def film(options: Options, camera: Camera, count: int) -> Array:
     )
 
 
-def _live_rate(frames: Array, calibration: Path, stages: Counter[str]) -> float:
-    """A frame at a time, as the daemon's measuring process works."""
+def _live_rate(frames: Array, calibration: Path, together: int, stages: Counter[str]) -> float:
+    """As the daemon measures: a frame at a time while it keeps up, and about three when it is behind."""
     settings = TaskSettings(task="plants", calibration=calibration, backend="onnxruntime")
     with closing(PlantTask(settings, Footage("row", WIDTH_PX, HEIGHT_PX, FPS), yolo_peer.THREADS)) as task:
         task.aim(TargetSettings(mode="avoid", **BOOM), lambda: int(batch.t_ns[0]))
         start_s = time.perf_counter()
-        for number, frame in enumerate(frames):
-            batch = make_batch([frame], number, round(number * 1e9 / FPS), FPS)
+        for number in range(0, len(frames), together):
+            batch = make_batch(
+                list(frames[number : number + together]), number, round(number * 1e9 / FPS), FPS
+            )
             found = task.push(batch)
             pack_rows(found)
             messages.encode(found.messages[0].fields)

@@ -64,7 +64,7 @@ class GivenBoxes:
     path = Path("given")
     boxes: Boxes
 
-    def detect_all(self, frames: list[Frame]) -> list[Boxes]:
+    def detect_each(self, frames: list[Frame]) -> list[Boxes]:
         return [self.boxes]
 
     def full_scale(self, frame: Frame) -> int:

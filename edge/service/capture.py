@@ -15,8 +15,9 @@ from edge.service.reel import Reel
 # A batch closes this long after its first frame, so that latency is bounded.
 DEADLINE_NS = 1_500_000
 _MOST_FRAMES = 16
-# A slow task gets smaller batches, so that its results keep coming.
-_BATCH_WORK_NS = 10_000_000
+# A slow task gets smaller batches, so that its results keep coming. This much lets a small detector
+# have a frame on each core.
+_BATCH_WORK_NS = 30_000_000
 # The depth of the buffer: a stall shorter than this loses nothing.
 _MAX_LAG_NS = 100_000_000
 # Soon after a drop, the lag is overload and will not be made up, so waiting would only add latency.

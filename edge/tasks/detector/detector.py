@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -51,8 +51,10 @@ class Detector:
         except UnusableModel as error:
             self._engine.close()
             raise InputError(f"{self._path}: {error}") from None
-        # With two frames under way, one is prepared and copied while the GPU works on the other.
-        self._pool = ThreadPoolExecutor(2, "detector") if self.backend == "tensorrt" else None
+        # With two frames under way, one is prepared and copied while the GPU works on the other. On the CPU,
+        # a small network gains more from a core for each frame than from sharing out its layers.
+        workers = 2 if self.backend == "tensorrt" else threads
+        self._pool = ThreadPoolExecutor(workers, "detector") if workers > 1 else None
 
     def prime(self, frames: Sequence[Frame] | Array) -> None:
         """Moves an ONNX model to TensorRT, if that is the back end. A new plan learns from these frames."""
@@ -71,16 +73,20 @@ class Detector:
         return self.detect_all([frame])[0]
 
     def detect_all(self, frames: Sequence[Frame] | Array) -> list[Boxes]:
+        return list(self.detect_each(frames))
+
+    def detect_each(self, frames: Sequence[Frame] | Array) -> Iterator[Boxes]:
+        """Later frames are under way while the caller works on earlier ones."""
         if self._engine.backend != self.backend and len(frames):
             self.prime(frames)
         views = [self._views(frame) for frame in frames]
-        run = self._pool.map if self._pool else map
-        found = run(self._detect_in_view, [view for parts in views for view in parts])
-        results = [[next(found) for _ in parts] for parts in views]
-        return [
-            stitch(self._windows(frame), parts) if len(parts) > 1 else parts[0]
-            for frame, parts in zip(frames, results, strict=True)
-        ]
+        every_view = [view for parts in views for view in parts]
+        found = (self._pool.map if self._pool and len(every_view) > 1 else map)(
+            self._detect_in_view, every_view
+        )
+        for frame, own in zip(frames, views, strict=True):
+            parts = [next(found) for _ in own]
+            yield stitch(self._windows(frame), parts) if len(parts) > 1 else parts[0]
 
     def close(self) -> None:
         if self._pool:

@@ -90,12 +90,12 @@ class PlantTask:
     def push(self, batch: Batch) -> Detections:
         self.stage_ns, self._lap_ns = {}, time.perf_counter_ns()
         regions = [self._region(frame) for frame in batch.frames]
-        found = self._detector.detect_all(regions)
-        self._lap("detect")
+        found = self._detector.detect_each(regions)
         listed, tracks = [], []
         for region, boxes, number, t_ns in zip(
             regions, found, batch.numbers.tolist(), batch.t_ns.tolist(), strict=True
         ):
+            self._lap("detect")
             boxes = boxes.moved(*self._settings.roi[:2]) if self._settings.roi else boxes
             is_listed = self._is_listed(boxes)
             listed.append(boxes.take(is_listed))
