@@ -18,4 +18,4 @@ def test_a_quick_pass_over_real_tiles_with_the_shipped_detector(tmp_path, real_d
 
 def test_quick_timings(tmp_path):
     figures = plants.run(Options(tmp_path, quick=True))
-    assert len(figures["fps"]) == 5 and set(figures["stage_ms"]) == {"detect", "motion", "link", "targets"}
+    assert len(figures["fps"]) == 6 and set(figures["stage_ms"]) == {"detect", "motion", "link", "targets"}
