@@ -42,8 +42,8 @@ class _HelpByTask(TyperCommand):
 
 def _options_of_task(name: str) -> set[str]:
     spec = TASKS[name]
-    chunking = ["chunk_frames"] if spec.stitcher else []
-    return {*spec.settings.load().model_fields, *_BATCH_SETTINGS[name].model_fields, *chunking}
+    others = ["chunk_frames"] * bool(spec.stitcher) + ["masks"] * spec.has_masks
+    return {*spec.settings.load().model_fields, *_BATCH_SETTINGS[name].model_fields, *others}
 
 
 def _condition(metavar: str, what: str) -> Any:
@@ -61,6 +61,9 @@ def analyze(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
     video: Annotated[
         bool, typer.Option("--video", help="Also draw the detections over the footage.")
+    ] = False,
+    masks: Annotated[
+        bool, typer.Option("--masks", help="Also write a PNG of each frame, white on what was found.")
     ] = False,
     position_mm: Annotated[list[float] | None, _condition("X", "The place across the fan.")] = None,
     nozzle: Annotated[list[str] | None, _condition("NAME", "The nozzle.")] = None,
@@ -101,6 +104,7 @@ def analyze(
             out,
             conditions=conditions,
             video=video,
+            masks=masks,
             threads=threads,
             chunk_frames=chunk_frames,
             scheduler=scheduler,

@@ -17,6 +17,7 @@ from edge.core.settings import with_options
 from edge.errors import EdgeError, InputError
 from edge.offline.conditions import Conditions
 from edge.offline.journal import Journal
+from edge.offline.piece import Drawings
 from edge.offline.plan import MIN_CHUNK_FRAMES, usual_chunk_frames
 from edge.offline.result import Analysis, Tables
 from edge.offline.scheduler import Progress, RecordingJob, Scheduler
@@ -33,7 +34,6 @@ from edge.tasks.runner import choose_frames
 from edge.tasks.study import Measured, Study
 
 SUMMARY_VERSION = 1
-_ANNOTATED_PATTERNS = ["annotated/**/[!.]*.jpg", "annotated/**/[!.]*.mp4"]
 
 Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Array | Iterable[Array]
 
@@ -45,6 +45,7 @@ def analyze(
     *,
     conditions: Conditions | None = None,
     video: bool = False,
+    masks: bool = False,
     threads: int | None = None,
     chunk_frames: int | None = None,
     scheduler: str | None = None,
@@ -64,8 +65,12 @@ def analyze(
     study = _open_study(settings or TaskSettings(), keywords)
     settings = study.settings
     _check_parallelism(settings.task, threads, chunk_frames, scheduler)
-    if out is None and (video or scheduler):
-        raise InputError(f"{'video' if video else 'scheduler'} needs a folder to write in; give out")
+    drawings = Drawings(video, masks)
+    if masks and not TASKS[settings.task].has_masks:
+        raise InputError(f"--masks does not apply to the {settings.task} task; leave it out")
+    for name, is_given in (drawings._asdict() | {"scheduler": scheduler}).items():
+        if is_given and out is None:
+            raise InputError(f"{name} needs a folder to write in; give out")
     # A cluster's workers have working folders of their own.
     place: Callable[[Path], Path] = Path.absolute if scheduler else Path
     rules = search_rules(settings, study.options)
@@ -76,9 +81,9 @@ def analyze(
     files = {name: place(value) for name, value in settings if isinstance(value, Path)}
     read += rules.used
     patterns = [*study.RESULTS.TABLES, *study.output_patterns(), "report.html", "summary.json"]
-    patterns += _ANNOTATED_PATTERNS if video else []
+    patterns += drawings.patterns()
     sources = [(each.recording.path.absolute(), each.conditions) for each in opened]
-    batch = [sources, settings.model_dump(), video, chunk_frames]
+    batch = [sources, settings.model_dump(), drawings, chunk_frames]
     try:
         with ExitStack() as stack:
             folder = place(Path(stack.enter_context(TemporaryDirectory()) if out is None else out))
@@ -92,7 +97,7 @@ def analyze(
                 output.open_table(name)
             with closing(_open_workers(threads, scheduler)) as workers:
                 run = Scheduler(
-                    study, settings.model_copy(update=files), video, journal, workers, output, progress
+                    study, settings.model_copy(update=files), drawings, journal, workers, output, progress
                 )
                 usual = journal.pin_chunk_frames(usual_chunk_frames(opened, workers.cores, not scheduler))
                 jobs = [run.start(input, chunk_frames or usual) for input in opened]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from edge.core.frames import Detections, Frame
 from edge.core.packing import pack, unpack_file
@@ -27,6 +27,17 @@ _RECORD = "piece.msgpack"
 Stamp = tuple[int, int, int] | None
 
 
+class Drawings(NamedTuple):
+    """The pictures that are made from the frames only on request."""
+
+    video: bool
+    masks: bool
+
+    def patterns(self) -> list[str]:
+        annotated = ["annotated/**/[!.]*.jpg", "annotated/**/[!.]*.mp4"]
+        return annotated * self.video + ["masks/**/[!.]*.png"] * self.masks
+
+
 @dataclass(frozen=True)
 class Piece:
     """A whole recording, some of a folder's stills, or a chunk of a sequence."""
@@ -34,7 +45,7 @@ class Piece:
     results: type[Results]
     input: Input
     settings: TaskSettings
-    video: bool
+    drawings: Drawings
     whole: bool
     chunk: Chunk | None
     # Pieces are measured from the lowest rank up.
@@ -90,9 +101,9 @@ def _write_piece(piece: Piece, threads: int, on_frames: Callable[[int], None]) -
         for name in piece.results.TABLES:
             output.open_table(name, Table if piece.whole else Spool)
         results = piece.results(piece.input, piece.settings, output)
-        results.chunk = piece.chunk
+        results.chunk, results.masks = piece.chunk, piece.drawings.masks
         try:
-            _measure(results, piece.video, threads, on_frames)
+            _measure(results, piece.drawings.video, threads, on_frames)
         except InputError:
             # A piece whose stills are all unreadable must not fail the rest of the folder.
             if piece.whole or recording.frame_count != 0:

@@ -15,7 +15,7 @@ from typing import Any
 from edge.core.packing import unpack_file
 from edge.errors import EdgeError, InputError
 from edge.offline.journal import Journal
-from edge.offline.piece import Piece, is_finished, read_record, stamp
+from edge.offline.piece import Drawings, Piece, is_finished, read_record, stamp
 from edge.offline.plan import cut
 from edge.offline.workers import Workers
 from edge.reporting.gallery import ReservoirSample
@@ -53,14 +53,14 @@ class Scheduler:
         self,
         study: Study,
         settings: TaskSettings,
-        video: bool,
+        drawings: Drawings,
         journal: Journal,
         workers: Workers,
         output: Output,
         progress: Progress | None,
     ) -> None:
         """`settings` are the study's, with paths as the workers need them."""
-        self._study, self._settings, self._video = study, settings, video
+        self._study, self._settings, self._drawings = study, settings, drawings
         self._journal, self._workers, self._output = journal, workers, output
         self._progress, self._reporting = progress, threading.Lock()
         self._stitcher = TASKS[settings.task].stitcher
@@ -92,7 +92,7 @@ class Scheduler:
 
     def _start_pieces(self, job: RecordingJob) -> None:
         job.frames_done = Counter()
-        parts = cut(job.input, self._study, self._video, job.chunk_frames)
+        parts = cut(job.input, self._study, self._drawings.video, job.chunk_frames)
         job.pieces = [self._start(job, *part) for part in parts] or [self._start(job, job.input)]
 
     def _join(self, job: RecordingJob, errors: list[str]) -> Measured:
@@ -123,9 +123,11 @@ class Scheduler:
         span = [whole, input.first_frame, recording.frame_count, chunk, recording.may_repeat]
         # Frames in memory may be other ones next time, so they never resume.
         nonce = None if input.files() else uuid.uuid4()
-        folder = self._journal.folder_for([stamps, nonce, options, self._video, names, about, span])
+        folder = self._journal.folder_for([stamps, nonce, options, self._drawings, names, about, span])
         rank = (job.place << 32) + input.first_frame
-        piece = Piece(self._study.RESULTS, input, settings, self._video, whole, chunk, rank, stamps, folder)
+        piece = Piece(
+            self._study.RESULTS, input, settings, self._drawings, whole, chunk, rank, stamps, folder
+        )
         if record := folder.is_dir() and read_record(folder):
             self.resumed_frames += record["summary"].get("frames", 0)
         else:

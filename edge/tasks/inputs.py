@@ -57,8 +57,12 @@ class Input:
     def _has_unnamed_stills(self) -> bool:
         return self.recording.footage.stills and isinstance(self.recording, ArrayRecording)
 
+    @property
+    def names_each_frame(self) -> bool:
+        return bool(self.picture_names) or self._has_unnamed_stills
+
     def source_column(self, frames: Array) -> Array:
-        if not (self.picture_names or self._has_unnamed_stills):
+        if not self.names_each_frame:
             return text_column([self.name], np.zeros(len(frames), np.intp))
         numbers, index = np.unique(frames, return_inverse=True)
         return text_column(map(self.source, numbers.tolist()), index)

@@ -1,6 +1,11 @@
 """The base of what a task writes and keeps for one recording of a batch."""
 
+import zlib
+from pathlib import PurePath
 from typing import Any, ClassVar, NamedTuple
+
+import cv2
+import numpy as np
 
 from edge.core.frames import Array, Detections, Frame
 from edge.reporting.display import Mark
@@ -10,6 +15,9 @@ from edge.reporting.summary import printable
 from edge.reporting.words import describe_rate
 from edge.tasks.base import PRIME_FRAMES
 from edge.tasks.inputs import Input
+
+# File systems allow 255, and a suffix is still to come.
+_MAX_NAME_BYTES = 240
 
 
 class Chunk(NamedTuple):
@@ -43,6 +51,8 @@ class Results:
         self.output = output
         # Set before `begin`, and only for a task whose study has a stitcher.
         self.chunk: Chunk | None = None
+        # Set before `begin`: whether the user asked for `write_mask`.
+        self.masks = False
         self.galleries: list[ReservoirSample] = []
         # This recording's entry in summary.json, once it is finished.
         self.summary: dict[str, Any] = {}
@@ -86,6 +96,19 @@ class Results:
             "warnings": list(map(printable, [*recording.warnings, *task.warnings])),
             "learned": task.describe(),
         }
+
+    def write_mask(self, number: int, mask: Array) -> None:
+        """At most once a frame. `mask` has the whole frame's size, and is non-zero on what was found."""
+        name = self._file_name(number) + ("" if self.input.names_each_frame else f"/{number:06d}")
+        png = cv2.imencode(".png", (mask != 0) * np.uint8(255))[1]
+        self.output.stage(f"masks/{name}.png").write_bytes(png.tobytes())
+
+    def _file_name(self, frame: int) -> str:
+        """For a file made from a frame. It keeps the suffix, since a.jpg and a.png may lie side by side."""
+        path = PurePath(self.input.source(frame))
+        if len(path.name.encode()) > _MAX_NAME_BYTES:
+            path = path.with_name(f"{path.name[:40]}-{zlib.crc32(path.name.encode()):08x}")
+        return str(path)
 
     def _write(self, table: str, columns: dict[str, Array], frame: Array) -> None:
         self.output.table(table).write({"source": self.input.source_column(frame), **columns})

@@ -52,6 +52,8 @@ class TaskSpec:
     pages_are_stills: bool = False
     # Whether it follows things from frame to frame, so that frames which repeat the one before are left out.
     tracks_motion: bool = False
+    # Whether its `Results` call `write_mask`, and so whether it takes `--masks`.
+    has_masks: bool = False
 
     # `edge run`: its config tables, its parts of the worker and of the supervisor, and what it publishes.
     live_settings: Lazy[type[PipelineSettings]] = Lazy("edge.core.pipeline_settings:PipelineSettings")

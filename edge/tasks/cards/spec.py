@@ -12,6 +12,7 @@ SPEC = TaskSpec(
     study=Lazy("edge.tasks.cards.batch.study:CardStudy"),
     batch_settings=Lazy("edge.tasks.cards.settings:CardBatchSettings"),
     pages_are_stills=True,
+    has_masks=True,
     live=Lazy("edge.tasks.cards.live:CardLive"),
     monitor=Lazy("edge.tasks.cards.monitor:CardMonitor"),
     topics=(CARD,),

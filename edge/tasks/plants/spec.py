@@ -11,6 +11,7 @@ SPEC = TaskSpec(
     columns=PlantColumns,
     study=Lazy("edge.tasks.plants.batch:PlantStudy"),
     tracks_motion=True,
+    has_masks=True,
     live_settings=Lazy("edge.tasks.plants.settings:PlantLiveSettings"),
     live=Lazy("edge.tasks.plants.live:PlantLive"),
     monitor=Lazy("edge.tasks.plants.monitor:PlantMonitor"),

@@ -12,6 +12,7 @@ SPEC = TaskSpec(
     study=Lazy("edge.tasks.wetting.batch.study:WettingStudy"),
     batch_settings=Lazy("edge.tasks.wetting.settings:WettingBatchSettings"),
     frames_are_consecutive=True,
+    has_masks=True,
     live=Lazy("edge.tasks.wetting.live:WettingLive"),
     monitor=Lazy("edge.tasks.wetting.monitor:WettingMonitor"),
     topics=(WETTING,),

@@ -1,7 +1,5 @@
 """The stains, figures and overlays of one recording of cards."""
 
-import zlib
-from pathlib import PurePath
 from typing import Any
 
 import cv2
@@ -16,7 +14,6 @@ from edge.tasks.results import Results
 # A report holds one of these for each of hundreds of cards.
 _THUMBNAIL_PX = 900
 _THUMBNAIL_QUALITY = 70
-_MAX_NAME_BYTES = 200
 
 
 class CardResults(Results):
@@ -31,7 +28,7 @@ class CardResults(Results):
 
     def add_card(self, frame: int, number: int, card: Card, picture: Array) -> None:
         source, overlay = self.input.source(frame), draw_overlay(card, picture)
-        name = _overlay_name(source, number)
+        name = f"overlays/{self._file_name(frame)}-{number}.jpg"
         self.output.stage(name).write_bytes(to_jpeg(overlay))
         when = None if self.input.recording.footage.stills else frame
         self.kept["cards"].append(
@@ -56,11 +53,3 @@ class CardResults(Results):
     def overlay(self, picture: Array, zoom: float, number: int, detections: Detections) -> None:
         for corners in detections.details["card_corners"][detections.details["card_frame"] == number]:
             draw_outline(picture, corners, zoom)
-
-
-def _overlay_name(source: str, number: int) -> str:
-    """It keeps the picture's suffix, since a.jpg and a.png may lie side by side."""
-    path = PurePath(source)
-    if len(path.name.encode()) > _MAX_NAME_BYTES:
-        path = path.with_name(f"{path.name[:40]}-{zlib.crc32(path.name.encode()):08x}")
-    return f"overlays/{path}-{number}.jpg"
