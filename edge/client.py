@@ -1,4 +1,4 @@
-"""Receives the daemon's messages, reads its clock, and tells it of valves and speed."""
+"""Receives the daemon's messages, reads its clock, and tells it what the sprayer is doing."""
 
 import contextlib
 import math
@@ -201,13 +201,45 @@ class Control:
             self._socket.setsockopt(option, 1)
         _connect(self._socket, endpoint, keys)
 
+    def report(
+        self,
+        pipeline: str | None = None,
+        *,
+        valve_open: bool | None = None,
+        valves: Iterable[bool] | None = None,
+        duty: float | None = None,
+        pwm_hz: float | None = None,
+        pressure_bar: float | None = None,
+        speed_m_s: float | None = None,
+        latitude_deg: float | None = None,
+        longitude_deg: float | None = None,
+        heading_deg: float | None = None,
+    ) -> None:
+        """Say any of these in one request, for one pipeline or for all. Each stands until the next."""
+        numbers = {
+            "duty": duty,
+            "pwm_hz": pwm_hz,
+            "pressure_bar": pressure_bar,
+            "speed_m_s": speed_m_s,
+            "latitude_deg": latitude_deg,
+            "longitude_deg": longitude_deg,
+            "heading_deg": heading_deg,
+        }
+        # numpy's scalars cannot be packed.
+        request: Fields = {name: float(value) for name, value in numbers.items() if value is not None}
+        if valve_open is not None:
+            request["valve_open"] = bool(valve_open)
+        if valves is not None:
+            request["valves"] = list(map(bool, valves))
+        self._ask(pipeline=pipeline, **request)
+
     def set_valve(self, is_open: bool, pipeline: str | None = None) -> None:
         """Say whether the valve is commanded open, for one pipeline or for all."""
-        self._ask(pipeline=pipeline, valve_open=bool(is_open))
+        self.report(pipeline, valve_open=bool(is_open))
 
     def set_speed(self, speed_m_s: float, pipeline: str | None = None) -> None:
         """Say how fast the machine moves, negative in reverse. It is believed for half a second."""
-        self._ask(pipeline=pipeline, speed_m_s=float(speed_m_s))
+        self.report(pipeline, speed_m_s=speed_m_s)
 
     def clock_offset(self) -> ClockOffset:
         """The clock of `targets` deadlines against `time.monotonic_ns()`, by the quickest round trip."""

@@ -73,6 +73,9 @@ class Status(TypedDict):
     camera_fault: str | None
     camera_reopens: int
     valve_open: bool | None
+    valves: list[bool] | None
+    duty: float | None
+    pressure_bar: float | None
     errors: int
     notices: list[str]
 

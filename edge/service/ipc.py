@@ -34,6 +34,8 @@ class WorkerJob:
     # The pipeline's position among all, which chooses its core.
     index: int = 0
     threads: int = 1
+    # The latest of each field of the control socket.
+    reported: tuple["ControlValue", ...] = ()
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,7 @@ class SaveClip(NamedTuple):
 
 
 class ControlValue(NamedTuple):
-    """One of the task's own fields of a control request, and when it came."""
+    """One field of a control request, and when it came."""
 
     name: str
     value: Any

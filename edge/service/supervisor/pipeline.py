@@ -29,6 +29,8 @@ _NOTICES_KEPT = 10
 _REPEAT_S = 60.0
 # The shortest time between previews, however many pages are open.
 _PREVIEW_PERIOD_S = 0.2
+# Control values wait for the worker's next report. No more than its socket holds are kept.
+_MAX_WAITING_CONTROLS = 200
 
 
 def file_stamps(config: PipelineConfig) -> dict[Path, int]:
@@ -54,7 +56,8 @@ class Pipeline:
         self.task_monitor = open_monitor(config)
         # The text of each raised alarm, by its name. Other threads read it, so it is replaced, never changed.
         self.alarms: dict[str, str] = {}
-        self.valve_open: bool | None = None
+        # The latest of each field of the control socket, by its name. It too is replaced, never changed.
+        self.reported: dict[str, ipc.ControlValue] = {}
         self.notices: deque[str] = deque(maxlen=_NOTICES_KEPT)
         self.preview_wanted = False
         self._publisher, self._latencies = publisher, latencies
@@ -65,6 +68,7 @@ class Pipeline:
         self._logged: deque[tuple[str, float]] = deque(maxlen=_NOTICES_KEPT)
         # Only the latest of each name is sent.
         self._requests: dict[str, ipc.Request] = {}
+        self._controls: deque[ipc.ControlValue] = deque(maxlen=_MAX_WAITING_CONTROLS)
         self._preview_asked_s = -math.inf
         self._begin(config, has_run=False)
 
@@ -108,16 +112,27 @@ class Pipeline:
         ready = self.ready
         return PipelineState(self.state == "running", (ready.fps or ready.camera_fps) if ready else None)
 
-    def control(self, name: str, value: Any) -> None:
-        """Takes one field of a request on the control socket."""
-        self.task_monitor.control(name, value)
-        if name == "valve_open":
-            self.valve_open = value
-        else:
-            self._requests[name] = ipc.ControlValue(name, value, time.monotonic_ns())
+    @property
+    def valve_open(self) -> bool | None:
+        return self.latest("valve_open")
+
+    def latest(self, name: str) -> Any:
+        """A field of the control socket as it was last reported, or None."""
+        return report.value if (report := self.reported.get(name)) else None
+
+    def control(self, fields: Fields, t_ns: int) -> None:
+        """Takes a request on the control socket."""
+        if (is_open := self.config.watched_valve(fields.get("valves", ()))) is not None:
+            fields = {"valve_open": is_open} | fields
+        values = {name: ipc.ControlValue(name, value, t_ns) for name, value in fields.items()}
+        self.reported = self.reported | values
+        self._controls += values.values()
+        for name, value in fields.items():
+            self.task_monitor.control(name, value)
 
     def job(self, duration_s: float | None) -> ipc.WorkerJob:
         self._workers += 1
+        self._controls.clear()
         return ipc.WorkerJob(
             self.config,
             duration_s,
@@ -130,11 +145,13 @@ class Pipeline:
             self.has_run,
             index=self.index,
             threads=self.threads,
+            reported=tuple(self.reported.values()),
         )
 
     def take_requests(self) -> list[ipc.Request]:
         """What its worker is to be sent."""
-        requests, self._requests = list(self._requests.values()), {}
+        requests, self._requests = [*self._controls, *self._requests.values()], {}
+        self._controls.clear()
         if self.preview_wanted and (now_s := time.monotonic()) > self._preview_asked_s + _PREVIEW_PERIOD_S:
             self.preview_wanted, self._preview_asked_s = False, now_s
             requests.append(ipc.SendPreview())
@@ -210,6 +227,9 @@ class Pipeline:
             "camera_fault": self.camera_fault,
             "camera_reopens": self.camera_reopens,
             "valve_open": self.valve_open,
+            "valves": self.latest("valves"),
+            "duty": self.latest("duty"),
+            "pressure_bar": self.latest("pressure_bar"),
             "errors": self.errors,
             "notices": list(self.notices),
         }

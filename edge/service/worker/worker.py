@@ -40,6 +40,9 @@ class Worker:
         self.keep_alive: Callable[[], None] = lambda: None
         self._capture: Capture | None = None
         self._live: Live | None = None
+        # Each new task is told these. The lock keeps an old value from overtaking a new one.
+        self._reported = {each.name: each for each in job.reported}
+        self._control_lock = threading.Lock()
         self._file: FileRecording | None = None
         self._preview = Preview(reporter)
         self._clips = ClipSaver(self.config.clips, self.step, reporter) if self.config.clips else None
@@ -48,8 +51,12 @@ class Worker:
     @contextmanager
     def open_task(self, footage: Footage) -> Iterator[Live]:
         with closing(create_task(self.config, footage, self.job.threads)) as task:
-            self._live = self._live_class(task, self.config, footage)
-            yield self._live
+            live = self._live_class(task, self.config, footage)
+            with self._control_lock:
+                for each in sorted(self._reported.values(), key=lambda each: each.t_ns):
+                    live.control(*each)
+                self._live = live
+            yield live
 
     @contextmanager
     def primed(self, recording: Recording, loop: bool, may_hold: bool) -> Iterator[tuple[FrameReader, Live]]:
@@ -136,7 +143,10 @@ class Worker:
             match request:
                 case ipc.SendPreview():
                     self._preview.wanted = True
-                case ipc.ControlValue(name, value, t_ns) if self._live:
-                    self._live.control(name, value, t_ns)
+                case ipc.ControlValue(name):
+                    with self._control_lock:
+                        self._reported[name] = request
+                        if self._live:
+                            self._live.control(*request)
                 case ipc.SaveClip(alarm) if self._clips:
                     self._clips.trigger(alarm)

@@ -1,6 +1,7 @@
 """The settings of the droplets task."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
@@ -94,5 +95,10 @@ class AlarmConfig(StrictModel):
 
 
 class DropletLiveSettings(DropletSettings, PipelineSettings):
+    # The nozzle in view, by its place in the control socket's `valves`.
+    nozzle: Annotated[int, Field(ge=0)] | None = None
     histogram: HistogramConfig = HistogramConfig()
     alarms: AlarmConfig = AlarmConfig()
+
+    def watched_valve(self, valves: Sequence[bool]) -> bool | None:
+        return valves[self.nozzle] if self.nozzle is not None and self.nozzle < len(valves) else None
