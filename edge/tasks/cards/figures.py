@@ -5,27 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.core.doubts import DOUBTS
 from edge.core.frames import Array
 from edge.core.spectrum import Spectrum, build_spectrum
+from edge.tasks.cards.reasons import MAX_COVERAGE_PCT, MIN_DPI
 from edge.tasks.cards.scale import CardScale
 
-MAX_COVERAGE_PCT = 20
-MIN_DPI = 300
 _L_HA_PER_UL_CM2 = 100
 # The diameters that the splitter can measure.
 _STAIN_RANGE_PX = np.array([3.0, 200.0])
-
-REASONS = {
-    "no_scale": "There is no scale, so only coverage is known. A scan needs --dpi. A photo needs --card-mm, "
-    "and the whole card in view.",
-    "wrong_shape": "The card does not have the shape that --card-mm gives, or is partly out of the picture.",
-    "scale_conflict": "--card-mm and the file's dpi tag disagree. If the tag is right, leave out --card-mm. "
-    "If not, give the true --dpi.",
-    "high_coverage": f"Above {MAX_COVERAGE_PCT}% coverage, stains overlap too much to be counted or sized.",
-    "low_resolution": f"Under {MIN_DPI} dpi on the card, small stains are lost and the rest sized badly.",
-    **DOUBTS,
-}
 
 # The recommended minimum of stains per cm², by product.
 DENSITY_GUIDE = {"insecticide": 20, "pre_emergence_herbicide": 20, "contact_herbicide": 30, "fungicide": 50}

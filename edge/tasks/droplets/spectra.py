@@ -11,7 +11,8 @@ from edge.core.spectrum import Cumulative, Spectrum, build_spectrum
 from edge.tasks.droplets import focus
 from edge.tasks.droplets.accumulator import BINS, BINS_PER_CLASS, GROUPS, SpectrumAccumulator, Sum
 from edge.tasks.droplets.fit import hides_fines, misfit_reasons
-from edge.tasks.droplets.measurement import MIN_DROPLETS, FluxSample, Measurement
+from edge.tasks.droplets.measurement import FluxSample, Measurement
+from edge.tasks.droplets.reasons import MIN_DROPLETS
 
 # With less of the volume tracked than this, the speeds that flux needs would be mostly guessed.
 _MIN_TRACKED_SHARE = 0.6

@@ -6,9 +6,9 @@ from typing import ClassVar
 from edge.messages import Message
 from edge.tasks.monitor import Monitor, PipelineState, Sample
 from edge.tasks.plants.messages import Targets
+from edge.tasks.plants.reasons import CLOSED_REASONS
 from edge.tasks.plants.settings import PlantLiveSettings
 
-CLOSED_REASONS = ("no_speed", "speed_mismatch", "frames_lost", "stopped", "reversing", "retracing")
 _STALE_S = 1.0
 
 
@@ -45,7 +45,7 @@ class PlantMonitor(Monitor):
         yield "edge_ground_passed_meters", {}, totals["passed_m"]
         yield "edge_ground_unseen_meters", {}, totals["unseen_m"]
         plan: Targets | None = self.latest("targets", _STALE_S)
-        for reason in (*CLOSED_REASONS, "no_plan"):
+        for reason in CLOSED_REASONS:
             yield "edge_targets_closed", {"reason": reason}, reason == (plan["closed"] if plan else "no_plan")
         if plan:
             yield "edge_view_seen_pct", {}, plan["seen_pct"]

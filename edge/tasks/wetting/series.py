@@ -3,24 +3,11 @@
 import math
 from typing import Any
 
-from edge.core.doubts import DOUBTS
 from edge.core.frames import Array, Footage
 from edge.tasks.wetting.curve import AreaCurve, WettingFigures, compute_figures, despike
 
 _DRY_SPELL_S = 2.0
 _DRY_SPELL_FRAMES = 60
-
-# Why a figure is missing or in doubt.
-REASONS = {
-    "no_scale": "There is no scale, so areas are in pixels only. Give --um-per-px or --calibration.",
-    "no_time_base": "There is no frame rate, so there are no times. Give --fps.",
-    "never_wet": "No liquid was seen.",
-    "unchanging": "The patch never changes, so it may be a blemish and not liquid. Look at the outline.",
-    "leaves_view": "The liquid reaches the edge of the view, so only the part in view is measured.",
-    "several_drops": "The leaf dries and gets wet again. The figures are those of the largest drop.",
-    "view_changed": "The view changed, and a new dry reference was taken.",
-    **DOUBTS,
-}
 
 
 class WettingSeries:

@@ -10,8 +10,8 @@ from edge.reporting.plot import LineChart, Series
 from edge.reporting.words import UNKNOWN, Entry
 from edge.tasks.cards.batch.overlay import LEGEND
 from edge.tasks.cards.batch.swath import MAX_CV_PCT, ROUTES
-from edge.tasks.cards.batch.trial import TRIAL_REASONS
-from edge.tasks.cards.figures import DENSITY_GUIDE, REASONS
+from edge.tasks.cards.figures import DENSITY_GUIDE
+from edge.tasks.cards.reasons import REASONS, TRIAL_REASONS
 
 _SCALE_SOURCES = {"option": "as given", "tag": "from the file's tag", "card_mm": "from the card's size"}
 _MAX_CV_SHOWN_PCT = 100

@@ -5,20 +5,7 @@ import numpy as np
 from edge.reporting.output import Output
 from edge.reporting.words import Entry
 from edge.tasks.cards.batch.swath import ROUTES, overlap_passes
-
-_MIN_POSITIONS = 3
-# The most that an outermost card may have of the pattern's peak coverage.
-_MAX_END_SHARE = 0.25
-
-TRIAL_REASONS = {
-    "cards_missing": "Some rows of the positions have no card. The pattern runs straight across the gaps.",
-    "few_positions": f"A swath needs cards at {_MIN_POSITIONS} or more positions across it.",
-    "no_spray": "No card has any spray on it.",
-    "pattern_cut_off": (
-        f"An outermost card has over {_MAX_END_SHARE:.0%} of the peak coverage, so spray fell beyond the "
-        "cards. It is taken as none; lay a longer line."
-    ),
-}
+from edge.tasks.cards.reasons import MAX_END_SHARE, MIN_POSITIONS
 
 
 def summarise_trial(cards: list[Entry], is_complete: bool, metres_a_unit: float) -> Entry:
@@ -30,9 +17,9 @@ def summarise_trial(cards: list[Entry], is_complete: bool, metres_a_unit: float)
     centre_m = 0.0 if x_m[0] < 0 < x_m[-1] else (x_m[0] + x_m[-1]) / 2
     faults = {
         "cards_missing": not is_complete,
-        "few_positions": len(x_m) < _MIN_POSITIONS,
+        "few_positions": len(x_m) < MIN_POSITIONS,
         "no_spray": not pattern.any(),
-        "pattern_cut_off": max(pattern[0], pattern[-1]) > _MAX_END_SHARE * pattern.max(),
+        "pattern_cut_off": max(pattern[0], pattern[-1]) > MAX_END_SHARE * pattern.max(),
     }
     trial = {
         "valid": not any(faults.values()),

@@ -7,16 +7,11 @@ import numpy as np
 
 from edge.core.size_classes import Boundaries, classify
 from edge.tasks.droplets.fan import merge_fan
-from edge.tasks.droplets.measurement import MIN_DROPLETS, REASONS, Measurement
+from edge.tasks.droplets.measurement import Measurement
+from edge.tasks.droplets.reasons import FAN_REASONS, MIN_DROPLETS, REASONS
 
 # Positions past a fan's edge may have too few drops to track. They may hold up to this share of all drops.
 _MAX_UNTRACKED_SHARE = 0.01
-
-FAN_REASONS = {
-    **REASONS,
-    "position_missing": "An input could not be measured, so part of the fan is missing.",
-    "position_without_flux": "A position has no flux: its drops were not followed, or it has no rate.",
-}
 
 
 def fan_widths(position_mm: Sequence[float | None]) -> list[float]:

@@ -8,8 +8,8 @@ from edge.core.size_classes import KINDS, Boundaries
 from edge.reporting import spectrum_charts, words
 from edge.reporting.page import FigureTable, Picture, Section, Wording
 from edge.reporting.words import Entry
-from edge.tasks.droplets.batch.fan import FAN_REASONS
 from edge.tasks.droplets.batch.hardware_log import MAX_PICTURES
+from edge.tasks.droplets.reasons import FAN_REASONS
 from edge.tasks.study import Measured
 
 WORDING = Wording(

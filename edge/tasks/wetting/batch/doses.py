@@ -12,6 +12,7 @@ from edge.core.spreadsheet import Column, Row, read_sheet
 from edge.sources.files.discovery import FolderSearch, is_footage
 from edge.sources.files.folders import list_folder
 from edge.tasks.wetting.batch.cmc import CONCENTRATION, concentration_of
+from edge.tasks.wetting.reasons import DOSE_REASONS
 
 Entry = dict[str, Any]
 ByName = dict[str, set[Path]]
@@ -21,16 +22,6 @@ AVERAGED = ("max_area_mm2", "max_area_px", "lifetime_s", "area_time_mm2_s", "are
 # A sudden rise adds at least this share to the area. It includes the steps just before the largest that are
 # at least this share of it.
 _MIN_RISE_SHARE, _MIN_STEP_SHARE = 0.25, 1 / 3
-
-REASONS = {
-    "too_few_doses": "The critical wetting concentration needs at least three doses with a wet clip.",
-    "no_sudden_rise": "The largest area does not stay level and then jump by more than the repeats differ, "
-    "so there is no critical wetting concentration in this range.",
-    "no_time_base": "There is no frame rate, so there is no area × time. Give --fps.",
-    "cut_short": "Clips of other doses start or end wet, so one of those may really give more area × time.",
-    "leaves_view": "In some clips the liquid reaches the edge of the view, so those doses' areas read low.",
-    "clips_missing": "Some clips of the sheet could not be measured or never get wet, and are left out.",
-}
 
 
 @dataclass(frozen=True)
@@ -117,7 +108,7 @@ def summarise_doses(sheet: DoseSheet, runs: list[Entry], cmc: float | None) -> E
         "critical_wetting_concentration": bracket and bracket[0],
         "critical_wetting_between": bracket,
         "best_concentration": best and best["concentration"],
-        "reasons": [reason for reason in REASONS if applies[reason]],
+        "reasons": [reason for reason in DOSE_REASONS if applies[reason]],
     }
 
 

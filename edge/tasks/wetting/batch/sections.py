@@ -9,9 +9,8 @@ from edge.reporting import words
 from edge.reporting.page import Picture, Section, Wording
 from edge.reporting.plot import Chart, LineChart, Series
 from edge.reporting.words import UNKNOWN, Entry
-from edge.tasks.wetting.batch import doses
 from edge.tasks.wetting.batch.cmc import CmcFit, describe_left_out
-from edge.tasks.wetting.series import REASONS
+from edge.tasks.wetting.reasons import DOSE_REASONS, REASONS
 
 WORDING = Wording(
     "Wetting report",
@@ -70,7 +69,7 @@ def dose_series(series: Entry, runs: list[Entry], curves: list[Entry]) -> Sectio
         "Findings": {"": _findings(series)},
         f"Mean ± standard deviation, by {series['heading']}": table,
     }
-    return Section("Dose series", tables, charts, notices=[doses.REASONS[each] for each in series["reasons"]])
+    return Section("Dose series", tables, charts, notices=[DOSE_REASONS[each] for each in series["reasons"]])
 
 
 def micelles(fit: CmcFit) -> Section:
@@ -91,7 +90,7 @@ def lines(summary: Entry) -> Iterator[str]:
     if series := summary["dose_series"]:
         yield f"Dose series, by {series['heading']}:"
         yield from (f"  {name}: {text}" for name, text in _findings(series).items())
-        yield from (f"  {doses.REASONS[reason]}" for reason in series["reasons"])
+        yield from (f"  {DOSE_REASONS[reason]}" for reason in series["reasons"])
     if fit := summary["micelles"]:
         yield "CMC: {cmc:.4g} ± {cmc_se:.2g}".format(**fit) + describe_left_out(fit["points_left_out"])
 
