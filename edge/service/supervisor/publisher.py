@@ -11,6 +11,7 @@ import zmq
 from edge import messages
 from edge.messages import Envelope, Origin
 from edge.records.log import RecordLog
+from edge.records.recorder import Recorder
 from edge.service.supervisor.sockets import bind_endpoint
 from edge.tasks import TOPICS
 
@@ -25,6 +26,7 @@ class Publisher:
         socket.linger = _LINGER_MS
         self.endpoint = bind_endpoint(socket, "publish", endpoint)
         self.records: RecordLog | None = None
+        self.recorder: Recorder | None = None
         self.run_id = str(uuid.uuid4())
         # Monotonic time plus this is the clock of deadlines: Unix time that ignores later clock steps.
         self.epoch_ns = time.time_ns() - time.monotonic_ns()
@@ -53,8 +55,11 @@ class Publisher:
             "t_publish_ns": now_ns,
         }
         self._sent[pipeline, topic] += 1
-        body = messages.encode({**envelope, **fields}, packed_entries, packed_count)
+        message = {**envelope, **fields}
+        body = messages.encode(message, packed_entries, packed_count)
         self._socket.send(topic.encode(), zmq.SNDMORE)
         self._socket.send(body)
         if self.records and topic in _LOGGED:
-            self.records.append(topic, {**envelope, **fields})
+            self.records.append(topic, message)
+        if self.recorder:
+            self.recorder.add_message(topic, message)

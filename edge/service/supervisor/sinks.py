@@ -6,8 +6,10 @@ import logging
 import zmq
 
 from edge.config import Config, LogConfig
+from edge.messages import Fields
 from edge.records.log import RecordLog
-from edge.service.supervisor.control import ControlSocket
+from edge.records.recorder import Recorder
+from edge.service.supervisor.control import ControlReport, ControlSocket
 from edge.service.supervisor.curve import ZapAuthenticator
 from edge.service.supervisor.latencies import Latencies
 from edge.service.supervisor.metrics import Health, build_registry
@@ -43,6 +45,7 @@ class Sinks:
         self.control = None
         if config.control:
             self.control = ControlSocket(open_socket(zmq.REP), config.control, self.pipelines, self.publisher)
+            self.control.listeners.append(self._record_report)
             self.banner += f", control on {self.control.endpoint}"
         self._log_config: LogConfig | None = None
         stack.callback(self.set_log, None)
@@ -56,6 +59,17 @@ class Sinks:
         records = RecordLog(config.folder, round(config.max_mb * 1e6), self.notify_all) if config else None
         self._log_config = config
         self.publisher.records = self.health.records = records
+        # The same recorder goes on into another folder, so that no opening is lost between the two.
+        recorder = self.publisher.recorder or Recorder(self.pipelines, self._append, self.publisher.epoch_ns)
+        self.publisher.recorder = recorder if records and self.control else None
+
+    def _append(self, topic: str, record: Fields) -> None:
+        if self.publisher.records:
+            self.publisher.records.append(topic, record)
+
+    def _record_report(self, report: ControlReport) -> None:
+        if self.publisher.recorder:
+            self.publisher.recorder.add_report(*report)
 
     def notify_all(self, text: str, level: str = "error") -> None:
         """A notice of the daemon as a whole goes into every pipeline's status. Any thread may call it."""

@@ -49,4 +49,4 @@ def _line(fields: CardFields) -> str:
     return text + (sizes.format(**fields) if fields["spectrum"] else "")
 
 
-CARD = Topic("card", CardFields, _line, is_event=True)
+CARD = Topic("card", CardFields, _line, is_event=True, is_logged=True)

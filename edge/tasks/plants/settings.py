@@ -11,6 +11,7 @@ from edge.errors import InputError
 MAX_SPEED_M_S = 20
 
 _Position = Annotated[float, Field(ge=-20, le=20)]
+_Flow = Annotated[float, Field(gt=0, le=1000)]
 Lag = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -23,6 +24,13 @@ class Nozzle(StrictModel):
     right_m: _Position
     # The width of the band that it sprays, at canopy height.
     width_m: Annotated[float, Field(gt=0, le=5)]
+    # Where it differs from the boom's.
+    rated_l_min: _Flow | None = None
+
+
+class Antenna(StrictModel):
+    forward_m: _Position = 0.0
+    right_m: _Position = 0.0
 
 
 class TargetSettings(StrictModel):
@@ -39,6 +47,10 @@ class TargetSettings(StrictModel):
     valid_s: Annotated[float, Field(ge=0.01, le=2)] = 0.25
     # The detector's classes that count as plants. Unset, all do.
     labels: Annotated[list[str], Field(min_length=1)] | None = None
+    # For the log alone: each nozzle's flow at rated_bar, and the point whose position is reported.
+    rated_l_min: _Flow | None = None
+    rated_bar: Annotated[float, Field(ge=0.1, le=200)] = 3.0
+    antenna: Antenna = Antenna()
 
     @field_validator("speed_m_s", mode="wrap")
     @classmethod
