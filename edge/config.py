@@ -1,28 +1,19 @@
 """The daemon's configuration, and the TOML file that holds it."""
 
-import difflib
-import json
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from edge.core.addresses import is_loopback
+from edge.core.config_file import read_config
 from edge.core.pipeline_settings import SIMULATOR
 from edge.core.settings import Located, Megabytes, Option, Seconds, StrictModel, combined, with_options
 from edge.errors import InputError
 from edge.messages import DEFAULT_HTTP, DEFAULT_PUBLISH
 from edge.settings import TaskSettings
 from edge.tasks import TASKS
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
-MAX_CONFIG_BYTES = 1 << 20
 
 _LIVE_SETTINGS = {name: spec.live_settings.load() for name, spec in TASKS.items()}
 _EveryPipeline = combined("_EveryPipeline", [TaskSettings, *_LIVE_SETTINGS.values()])
@@ -87,7 +78,9 @@ def load_config(
 
     Without a file there is one pipeline, which measures the simulator.
     """
-    config = _read(path) if path else Config(pipelines={"main": PipelineConfig(source=SIMULATOR)})
+    config = (
+        read_config(path, Config) if path else Config(pipelines={"main": PipelineConfig(source=SIMULATOR)})
+    )
     config = with_options(config, options or {})
     pipelines = {
         name: with_options(pipeline, pipeline_options or {})
@@ -107,27 +100,6 @@ def load_config(
     return config.model_copy(update={"pipelines": pipelines})
 
 
-def _read(path: Path) -> Config:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_CONFIG_BYTES + 1)
-        if len(text) > MAX_CONFIG_BYTES:
-            raise InputError(f"{path}: too large for a config file")
-        # Through JSON, strict mode takes text for a path and a list for a tuple, but never true for 1.
-        as_json = json.dumps(tomllib.loads(text), default=str)
-        return Config.model_validate_json(as_json, strict=True, context={"folder": path.absolute().parent})
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path}: not UTF-8 text; a config is a TOML file saved as UTF-8, and footage goes after --source"
-        ) from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
-    except ValidationError as error:
-        raise InputError(f"{path}: {'; '.join(map(_explain, error.errors()))}") from None
-
-
 def _check_exposure(config: Config) -> None:
     """Refuses to send plain text to other hosts, unless the config asks for that."""
 
@@ -144,26 +116,3 @@ def _check_exposure(config: Config) -> None:
         raise InputError(f"publish {config.publish}: other hosts could read it; add [curve], or {allow}")
     if not is_loopback("http", config.http):
         raise InputError(f"http {config.http}: other hosts could see the picture and the metrics; {allow}")
-
-
-def _explain(fault: Any) -> str:
-    key = ".".join(map(str, fault["loc"]))
-    if fault["type"] != "extra_forbidden":
-        return f"{key}: {fault['msg'].removeprefix('Value error, ')}"
-    # A key that two tables have is looked for first in the table where it was written.
-    here = fault["loc"][-2:-1]
-    tables = dict(sorted(_keys(Config, ""), key=lambda known: (known[1].rpartition(".")[2],) == here))
-    for near in difflib.get_close_matches(fault["loc"][-1], tables, n=1):
-        place = f"under [{tables[near]}]" if tables[near] else "at the top"
-        return f"unknown key {key} (did you mean {near}, {place}?)"
-    return f"unknown key {key}"
-
-
-def _keys(annotation: Any, table: str) -> Iterator[tuple[str, str]]:
-    """Every key within a type, with the TOML table that it goes in."""
-    if hasattr(annotation, "model_fields"):
-        for name, field in annotation.model_fields.items():
-            yield from _keys(field.annotation, f"{table}.{name}".lstrip("."))
-            yield name, table
-    for part in get_args(annotation):
-        yield from _keys(part, table + ".NAME" * (get_origin(annotation) is dict))

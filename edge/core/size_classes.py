@@ -1,5 +1,6 @@
 """Droplet size classes after ASABE S572.3, which defines them by six reference nozzles."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
@@ -46,6 +47,14 @@ _PUBLISHED: Boundaries = {
         (384, 779, 1239),
     ),
 }
+
+
+def size_class_named(name: str) -> str:
+    """The class that a user means, as by `Very-Coarse`."""
+    for known in SIZE_CLASSES:
+        if re.split(r"[ _-]+", known.lower()) == re.split(r"[ _-]+", name.strip().lower()):
+            return known
+    raise ValueError(f"{name!r} is not one of {', '.join(SIZE_CLASSES)}")
 
 
 def reference_boundaries(kind: Kind, boundaries: Boundaries | None = None) -> Sequence[Boundary]:

@@ -1,6 +1,5 @@
 """The settings of the droplets task."""
 
-import re
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
@@ -18,7 +17,7 @@ from edge.core.settings import (
     Seconds,
     StrictModel,
 )
-from edge.core.size_classes import SIZE_CLASSES
+from edge.core.size_classes import size_class_named
 
 MAX_WINDOW_PERIODS = 300
 
@@ -49,14 +48,7 @@ class DropletBatchSettings(StrictModel):
     fan: Annotated[bool, Option("Merge the recordings as positions in one fan.")] = False
 
 
-def _size_class(name: str) -> str:
-    for known in SIZE_CLASSES:
-        if re.split(r"[ _-]+", known.lower()) == re.split(r"[ _-]+", name.strip().lower()):
-            return known
-    raise ValueError(f"{name!r} is not one of {', '.join(SIZE_CLASSES)}")
-
-
-SizeClass = Annotated[str, AfterValidator(_size_class)]
+SizeClass = Annotated[str, AfterValidator(size_class_named)]
 Percent = Annotated[float, Field(gt=0, lt=100)]
 
 
