@@ -214,6 +214,7 @@ class Control:
         latitude_deg: float | None = None,
         longitude_deg: float | None = None,
         heading_deg: float | None = None,
+        simulated_fault: str | None = None,
     ) -> None:
         """Say any of these in one request, for one pipeline or for all. Each stands until the next."""
         numbers = {
@@ -231,6 +232,8 @@ class Control:
             request["valve_open"] = bool(valve_open)
         if valves is not None:
             request["valves"] = list(map(bool, valves))
+        if simulated_fault is not None:
+            request["simulated_fault"] = simulated_fault
         self._ask(pipeline=pipeline, **request)
 
     def set_valve(self, is_open: bool, pipeline: str | None = None) -> None:

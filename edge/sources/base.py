@@ -1,7 +1,8 @@
 """The interface of a recording, whether read from files or simulated."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from edge.core.frames import Footage, Frame
 from edge.errors import InputError
@@ -32,3 +33,19 @@ class Recording(Protocol):
         """The name of the file that holds this frame."""
 
     def close(self) -> None: ...
+
+
+class LiveSource(ABC):
+    """A recording that is made as it plays, and so can answer to the control socket."""
+
+    @abstractmethod
+    def start(self, start_ns: int) -> None:
+        """Takes the time of frame 0."""
+
+    @abstractmethod
+    def skip_to(self, number: int) -> int:
+        """Gives how many frames before this one will now never be made."""
+
+    @abstractmethod
+    def control(self, name: str, value: Any, t_ns: int) -> None:
+        """Takes one field of a control request. Called from another thread."""

@@ -12,7 +12,7 @@ from itertools import chain, islice, repeat
 
 from edge.core.frames import Frame
 from edge.errors import InputError
-from edge.sources.base import Recording
+from edge.sources.base import LiveSource, Recording
 from edge.sources.files.base import SKIPPED, FileRecording
 from edge.sources.files.mapped import MappedRecording
 from edge.sources.files.repeats import mark_repeats
@@ -92,10 +92,11 @@ class FrameReader:
     def skip_to(self, number: int, budget_s: float = math.inf) -> None:
         """Moves on to a frame, or as near as the time allows where frames must be read to be passed."""
         number += -number % self.step
-        # A simulation has no position to seek to, so only the number moves.
-        if self._held is not None or self._recording.origin == "simulated":
+        if self._held is not None:
             self.position = number
             return
+        if isinstance(self._recording, LiveSource):
+            self.position += self._recording.skip_to(number)
         if self._loop and (lap := self._lap_frames()):
             self.position += (number - self.position) // lap * lap
         deadline_s = time.monotonic() + budget_s

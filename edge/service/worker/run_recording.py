@@ -1,14 +1,14 @@
 """Plays a recording, or the simulator, as a camera would give it."""
 
 import math
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 from edge.errors import InputError
 from edge.service import ipc
 from edge.service.worker.capture import Capture, ClockedCapture, TimelineClock, UnclockedCapture
 from edge.service.worker.worker import Worker
-from edge.sources.base import Recording
+from edge.sources.base import LiveSource, Recording
 from edge.sources.files.discovery import FolderSearch, open_recording
 from edge.tasks import TASKS
 from edge.tasks.inputs import search_rules
@@ -27,7 +27,8 @@ def play_simulator(worker: Worker) -> ipc.Ended:
     assert simulator
     recording, settings = simulator.load()(worker.config)
     worker.config = worker.config.model_copy(update=settings)
-    return _play(worker, recording, "measuring a simulated nozzle, not a real spray")
+    with worker.controlling(recording) if isinstance(recording, LiveSource) else nullcontext():
+        return _play(worker, recording, "measuring a simulated nozzle, not a real spray")
 
 
 def _play(worker: Worker, recording: Recording, doing: str) -> ipc.Ended:
@@ -37,9 +38,11 @@ def _play(worker: Worker, recording: Recording, doing: str) -> ipc.Ended:
         if job.is_trial:
             return ipc.Ended()
         footage, fps, timeline = live.footage, live.footage.frame_rate, reader.timeline
+        start_ns = worker.begin_playing()
+        if isinstance(recording, LiveSource):
+            recording.start(start_ns)
         reader.skip_to(timeline.count_before_number(job.next_frame))
         worker.notify_faults(recording)
-        start_ns = worker.begin_playing()
         pace = f"at {fps:g} fps" if fps else "every frame in turn, as it has no frame rate"
         ready = ipc.Ready(live.task.backend, f"{doing}: {footage.width}x{footage.height}, {pace}", start_ns)
         capture: Capture

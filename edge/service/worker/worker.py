@@ -19,7 +19,7 @@ from edge.service.worker.clips import ClipSaver
 from edge.service.worker.frame_reader import FrameReader
 from edge.service.worker.loop import MeasuringLoop
 from edge.service.worker.preview import Preview
-from edge.sources.base import Recording
+from edge.sources.base import LiveSource, Recording
 from edge.sources.files.base import FileRecording
 from edge.sources.files.pictures import PictureRecording
 from edge.tasks import TASKS, create_task
@@ -39,8 +39,8 @@ class Worker:
         # Tells the supervisor that a recording is still being opened.
         self.keep_alive: Callable[[], None] = lambda: None
         self._capture: Capture | None = None
-        self._live: Live | None = None
-        # Each new task is told these. The lock keeps an old value from overtaking a new one.
+        self._controlled: list[Live | LiveSource] = []
+        # The lock keeps an old value from overtaking a new one.
         self._reported = {each.name: each for each in job.reported}
         self._control_lock = threading.Lock()
         self._file: FileRecording | None = None
@@ -52,11 +52,21 @@ class Worker:
     def open_task(self, footage: Footage) -> Iterator[Live]:
         with closing(create_task(self.config, footage, self.job.threads)) as task:
             live = self._live_class(task, self.config, footage)
+            with self.controlling(live):
+                yield live
+
+    @contextmanager
+    def controlling(self, part: Live | LiveSource) -> Iterator[None]:
+        """Meanwhile it is told of control requests, starting with the latest of each field."""
+        with self._control_lock:
+            for each in sorted(self._reported.values(), key=lambda each: each.t_ns):
+                part.control(*each)
+            self._controlled.append(part)
+        try:
+            yield
+        finally:
             with self._control_lock:
-                for each in sorted(self._reported.values(), key=lambda each: each.t_ns):
-                    live.control(*each)
-                self._live = live
-            yield live
+                self._controlled.remove(part)
 
     @contextmanager
     def primed(self, recording: Recording, loop: bool, may_hold: bool) -> Iterator[tuple[FrameReader, Live]]:
@@ -146,7 +156,7 @@ class Worker:
                 case ipc.ControlValue(name):
                     with self._control_lock:
                         self._reported[name] = request
-                        if self._live:
-                            self._live.control(*request)
+                        for part in self._controlled:
+                            part.control(*request)
                 case ipc.SaveClip(alarm) if self._clips:
                     self._clips.trigger(alarm)

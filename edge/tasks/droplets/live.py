@@ -12,6 +12,7 @@ from edge.calibration import load_calibration
 from edge.core.frames import Detections, Footage
 from edge.messages import Message
 from edge.sources.base import Recording
+from edge.tasks.base import PRIME_FRAMES
 from edge.tasks.droplets.settings import DropletLiveSettings
 from edge.tasks.droplets.task import DropletTask
 from edge.tasks.droplets.window import SprayWindow
@@ -66,8 +67,8 @@ class DropletLive(Live):
 
 def simulate(config: DropletLiveSettings) -> tuple[Recording, dict[str, Any]]:
     from edge.sources.scenes import demo_scene
-    from edge.sources.simulator import SimulatedRecording
+    from edge.sources.simulator.live import LiveSimulator
 
     scene = demo_scene()
     scale = {} if config.calibration or config.um_per_px else {"um_per_px": scene.um_per_px}
-    return SimulatedRecording(replace(scene, fps=config.fps or scene.fps)), scale
+    return LiveSimulator(replace(scene, fps=config.fps or scene.fps), PRIME_FRAMES), scale

@@ -94,3 +94,10 @@ class DropletLiveSettings(DropletSettings, PipelineSettings):
 
     def watched_valve(self, valves: Sequence[bool]) -> bool | None:
         return valves[self.nozzle] if self.nozzle is not None and self.nozzle < len(valves) else None
+
+
+class DropletControl(StrictModel):
+    # Only the simulator takes notice of it.
+    simulated_fault: (
+        Literal["none", "blocked", "partly_blocked", "leaking", "stuck_open", "slow_to_close"] | None
+    ) = None

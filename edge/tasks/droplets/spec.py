@@ -19,6 +19,7 @@ SPEC = TaskSpec(
     monitor=Lazy("edge.tasks.droplets.monitor:DropletMonitor"),
     topics=(HISTOGRAM,),
     alarms=("size_class", "fines", "flow_lost", "dv50_drift"),
+    control=Lazy("edge.tasks.droplets.settings:DropletControl"),
     simulator=Lazy("edge.tasks.droplets.live:simulate"),
     self_test=Lazy("edge.tasks.droplets.doctor:self_test"),
     check_pipeline=Lazy("edge.tasks.droplets.doctor:check_pipeline"),
