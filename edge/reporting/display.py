@@ -48,7 +48,7 @@ def fixed_point(x: float, y: float) -> tuple[int, int]:
     return round(x * 2**SHIFT_BITS), round(y * 2**SHIFT_BITS)
 
 
-def to_jpeg(picture: Array) -> bytes:
+def to_jpeg(picture: Array, quality: int = 90) -> bytes:
     """With colour at full resolution, or thin outlines would fade to grey."""
     full_colour = cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
-    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 90, *full_colour])[1].tobytes()
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality, *full_colour])[1].tobytes()

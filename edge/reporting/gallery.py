@@ -12,6 +12,7 @@ from edge.core.levels import WhiteLevel, to_bgr8
 from edge.reporting.display import Mark, to_jpeg
 
 TILE_PX = 112
+_TILE_QUALITY = 75
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Tile:
 
     @property
     def jpeg(self) -> bytes:
-        return self.picture if isinstance(self.picture, bytes) else to_jpeg(self.picture)
+        return self.picture if isinstance(self.picture, bytes) else to_jpeg(self.picture, _TILE_QUALITY)
 
 
 class ReservoirSample:
@@ -39,14 +40,23 @@ class ReservoirSample:
         self._kept: list[tuple[float, Tile]] = []
 
     def offer(self, rows: Array, weight: Array, make_tile: Callable[[int], Tile]) -> None:
-        """Each row gets an exponential random key, and the lowest keys stay. Only their tiles are made."""
+        """Each row gets a key, and the lowest keys stay. Only their tiles are made."""
         self.offered += len(rows)
-        key = self._rng.standard_exponential(len(rows), np.float32) / weight[rows]
+        key = self._keys(weight[rows])
         candidates = np.flatnonzero(key < self._highest_key())
         for index in candidates[np.argsort(key[candidates])].tolist():
             if key[index] >= self._highest_key():
                 break
             self._keep([(float(key[index]), make_tile(int(rows[index])))])
+
+    def _keys(self, weight: Array) -> Array:
+        return self._rng.standard_exponential(len(weight), np.float32) / weight
+
+    def first(self, count: int) -> "ReservoirSample":
+        """The sample that a smaller capacity would have given."""
+        smaller = ReservoirSample(self.title, count)
+        smaller.merge(self)
+        return smaller
 
     def merge(self, other: "ReservoirSample") -> None:
         """Merges in the sample of another stream."""
@@ -75,16 +85,30 @@ class ReservoirSample:
         return sorted((tile for _, tile in self._kept), key=lambda tile: -tile.size_px)
 
 
+class HeaviestSample(ReservoirSample):
+    """The rows with the most weight, none left to chance."""
+
+    def _keys(self, weight: Array) -> Array:
+        return -weight
+
+
 def close_up(frame: Frame, mark: Mark, place: str) -> Tile:
     """The mark and its surroundings, outlined. What lies past the frame's edge is dark grey."""
     size_px = max(mark.width, mark.height)
     step = (1.6 * size_px + 12) / TILE_PX
     centre = (TILE_PX - 1) / 2
     to_frame = np.array([[step, 0, mark.x - step * centre], [0, step, mark.y - step * centre]])
-    white = WhiteLevel().of(frame)
     # Where pixels are enlarged much they stay square, to show how few there are.
     flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_NEAREST if step < 0.5 else cv2.INTER_LINEAR)
-    pixels = cv2.warpAffine(frame, to_frame, (TILE_PX, TILE_PX), flags=flags, borderValue=(0.2 * white,) * 3)
-    picture = to_bgr8(pixels, white)
+    size = TILE_PX, TILE_PX
+    pixels = cv2.warpAffine(frame, to_frame, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    if mark.is_round:
+        # A drop's shadow may span few of the sensor's levels, so it is stretched over all of the picture's.
+        picture = to_bgr8(cv2.normalize(pixels, pixels, 15, 240, cv2.NORM_MINMAX, cv2.CV_8U), 255)
+    else:
+        picture = to_bgr8(pixels, WhiteLevel().of(frame))
+    x, y = to_frame[:, 2:] + step * np.arange(TILE_PX)
+    picture[:, (x < -0.5) | (x > frame.shape[1] - 0.5)] = 50
+    picture[(y < -0.5) | (y > frame.shape[0] - 0.5)] = 50
     replace(mark.zoomed(1 / step), x=centre, y=centre).outline(picture)
     return Tile(picture, mark.label, place, size_px)

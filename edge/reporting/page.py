@@ -1,14 +1,23 @@
-"""The report's sections, and the page that holds them."""
+"""A report: one HTML file with no scripts, which can be mailed, opened offline and printed."""
 
 import base64
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from edge.reporting.gallery import ReservoirSample
-from edge.reporting.words import UNKNOWN, Entry
+from edge.reporting.pictures import fit_pictures, without_pictures
+from edge.reporting.section import MAX_UNBROKEN_CHARS
+from edge.reporting.section import FigureTable as FigureTable
+from edge.reporting.section import Picture as Picture
+from edge.reporting.section import Rows as Rows
+from edge.reporting.section import Section as Section
+from edge.reporting.section import Wording as Wording
+from edge.reporting.words import Entry
+
+# Pictures are made smaller to keep a report within this, so that it can be mailed.
+MAX_REPORT_BYTES = 4_900_000
 
 # One for all reports, so that each template is compiled once.
 TEMPLATES = Environment(
@@ -18,58 +27,64 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-
-# Column heading, then row heading, then the cell. A lone column may have the heading "".
-FigureTable = dict[str, dict[str, str]]
-
-
-@dataclass(frozen=True)
-class Picture:
-    jpeg: bytes
-    caption: str
+TEMPLATES.filters.update(
+    data_url=lambda jpeg: "data:image/jpeg;base64," + base64.b64encode(jpeg).decode(),
+    rows=Rows.of,
+    formatted=format,
+)
+TEMPLATES.tests.update(long=lambda text: len(text) > MAX_UNBROKEN_CHARS)
 
 
-@dataclass(frozen=True)
-class Section:
-    title: str
-    # By caption.
-    tables: dict[str, FigureTable]
-    # None is passed over. A chart has a `title`, a `note`, the `series` of its legend, and the name of the
-    # `TEMPLATE` in this folder that draws it as `chart`.
-    charts: Sequence[Any] = ()
-    # Holds `valid` and `reasons`, where the section has a result to judge.
-    verdict: Entry | None = None
-    galleries: Sequence[ReservoirSample] = ()
-    note: str = ""
-    pictures: Sequence[Picture] = ()
-    # Sentences that stand out, under the verdict.
-    notices: Sequence[str] = ()
+def render_page(
+    wording: Wording,
+    sections: Iterable[Section],
+    errors: Sequence[str] = (),
+    warnings: Sequence[str] = (),
+    subject: str | None = None,
+    note: str = "",
+    error_lead: str = "Not measured",
+) -> str:
+    """`subject` follows the title, and `note` the date."""
+    sections = list(sections)
+    # By reason, the numbers of the sections that have it.
+    flagged: dict[str, list[int]] = {}
+    for number, section in enumerate(sections):
+        for reason in section.verdict["reasons"] if section.verdict and not section.verdict["valid"] else ():
+            flagged.setdefault(reason, []).append(number)
 
+    def render(shown: Iterable[Section]) -> str:
+        return TEMPLATES.get_template("report.html.j2").render(
+            wording=wording,
+            subject=subject,
+            written=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z} by edge {version('edge')}",
+            note=note,
+            notices=[("error", error_lead, text) for text in errors]
+            + [("warning", "Warning", text) for text in warnings],
+            flagged=flagged,
+            numbers={section.title: number for number, section in enumerate(sections)},
+            sections=list(shown),
+        )
 
-@dataclass(frozen=True)
-class Wording:
-    title: str
-    # What a verdict says when it is valid, and for each of its reasons when it is not.
-    valid: str = ""
-    reasons: Mapping[str, str] = field(default_factory=dict)
-    # Explained at the foot of the page.
-    terms: Mapping[str, str] = field(default_factory=dict)
+    text_bytes = len(render(map(without_pictures, sections)).encode(errors="replace"))
+    # Base64 takes four bytes for three.
+    return render(fit_pictures(sections, (MAX_REPORT_BYTES - text_bytes) * 3 / 4))
 
 
 def render_report(summary: Entry, sections: Iterable[Section], wording: Wording) -> str:
-    used = {
-        "Options": {"": _formatted(summary["settings"])},
-        "Used for each recording": {
-            each["source"]: _formatted(each["learned"]) for each in summary["recordings"]
-        },
-    }
-    return TEMPLATES.get_template("report.html.j2").render(
-        summary=summary,
-        sections=[*sections, Section("Settings", used)],
-        wording=wording,
-        row_names=_row_names,
-        data_url=lambda jpeg: "data:image/jpeg;base64," + base64.b64encode(jpeg).decode(),
-        unknown=UNKNOWN,
+    """The page that goes with a summary.json, ending with its settings."""
+    learned = {each["source"]: _formatted(each["learned"]) for each in summary["recordings"]}
+    used: dict[str, FigureTable | Rows] = {"Options": {"": _formatted(summary["settings"])}}
+    if len(learned) == 1:
+        used["Used"] = {"": learned.popitem()[1]}
+    elif any(learned.values()):
+        used["Used for each recording"] = Rows.by_name("Recording", learned)
+    return render_page(
+        wording,
+        [*sections, Section("Settings", used)],
+        summary["errors"],
+        summary["warnings"],
+        summary["source"],
+        "The same figures are in summary.json.",
     )
 
 
@@ -79,7 +94,3 @@ def _formatted(settings: Entry) -> dict[str, str]:
         for name, value in settings.items()
         if value is not None
     }
-
-
-def _row_names(figures: FigureTable) -> list[str]:
-    return list(dict.fromkeys(name for column in figures.values() for name in column))

@@ -28,7 +28,7 @@ onload = () => {
     text: page.body.innerText,
     headings: all("h2").map(heading => heading.innerText),
     tags: [...new Set(all("*").map(node => node.localName))],
-    links: all("[src], [href]").map(node => (node.src || node.href).slice(0, 11)),
+    links: all("[src], [href]:not([href^='#'])").map(node => (node.src || node.href).slice(0, 11)),
     pictureWidths: all("img").map(picture => picture.naturalWidth),
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     scrollingTables: all(".table").filter(table => table.scrollWidth > table.clientWidth).length,
