@@ -28,8 +28,9 @@ class DropColumn(IntEnum):
     MIDTONE_SIGMA = 19
     SMEAR = 20
     TALLNESS = 21
-    BLOCKED = 22
-    CENTRED = 23
+    OVALNESS = 22
+    BLOCKED = 23
+    CENTRED = 24
 
 # The network's outputs. Offsets are in cells; extents and diameters are over half the patch's side.
 OUTPUT_NAMES: tuple[str, ...]

@@ -21,7 +21,8 @@ import numpy as np
 DropColumn = enum.IntEnum(
     "DropColumn",
     """FRAME X Y EXTENT PEAK DARKNESS SCORE DIAMETER BLUR ELONGATION ANGLE SIZE_SIGMA LOG_FULL FULL_SIGMA
-       CLEAR CLEAR_SIGMA COHERENCE COHERENCE_SIGMA MIDTONE MIDTONE_SIGMA SMEAR TALLNESS BLOCKED CENTRED""",
+       CLEAR CLEAR_SIGMA COHERENCE COHERENCE_SIGMA MIDTONE MIDTONE_SIGMA SMEAR TALLNESS OVALNESS BLOCKED
+       CENTRED""",
     start=0,
 )
 OUTPUT_NAMES = (
@@ -52,7 +53,7 @@ cdef struct Output:
     float log_smear, clear, log_clear_sigma, coherence, log_coherence_sigma, midtone, log_midtone_sigma
 
 cdef enum:
-    COLUMNS = 24
+    COLUMNS = 25
     # The box round the largest window, at a slant.
     MAX_WINDOW_PX = 3 * MAX_EXTENT_PX
     WINDOW_FLOATS = MAX_WINDOW_PX * (MAX_WINDOW_PX + 16)
@@ -290,6 +291,7 @@ cdef int decode_output(const Sighting *spot, const float *values, int count, flo
         found.smear = max(expf(output.log_smear) - 1, 0) * SHORT_SMEAR * found.diameter
         found.tallness = (output.oval.shear * 2 * window.along_x * window.along_y
                           - output.oval.stretch * (window.along_x ** 2 - window.along_y ** 2))
+        found.ovalness = sqrtf(output.oval.stretch ** 2 + output.oval.shear ** 2)
         found.size_sigma = expf(output.log_sigma)
         found.full, found.full_sigma = output.full, expf(output.log_full_sigma)
         found.clear, found.clear_sigma = output.clear, expf(output.log_clear_sigma)

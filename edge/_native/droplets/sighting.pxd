@@ -25,8 +25,8 @@ cdef struct Sighting:
     float clear, clear_sigma, coherence, coherence_sigma, midtone, midtone_sigma
     # How far the drop moved during the exposure, in pixels.
     float smear
-    # The log of its own height over its width, smear aside.
-    float tallness
+    # The logs of its own height over its width, and of its long axis over its short one, smear aside.
+    float tallness, ovalness
     # All the light blocked in its patch, in px².
     float blocked
     # 1 once measured in a patch centred on it.
