@@ -100,7 +100,10 @@ class SpectrumFields(TypedDict):
     dv50_um: float
     dv90_um: float
     dv50_ci_um: list[float]
+    d10_um: float
+    d30_um: float
     d32_um: float
+    d43_um: float
     span: float
     v100_pct: float
     v150_pct: float
@@ -108,6 +111,9 @@ class SpectrumFields(TypedDict):
     v150_lower_bound: bool
     range_um: list[float]
     thirds_um: list[float]
+    rosin_rammler_um: float | None
+    rosin_rammler_n: float | None
+    rosin_rammler_misfit_pct: float | None
     size_class: str | None
     class_basis: str | None
 

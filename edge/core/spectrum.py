@@ -8,6 +8,8 @@ import numpy as np
 from edge.core.frames import Array
 
 BINS_PER_OCTAVE = 8
+# The tails are left out of a Rosin-Rammler fit: one is cut by the optics, and the other is a few drops.
+_FITTED_SHARES = np.linspace(0.1, 0.9, 17)
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,10 @@ class Spectrum:
     dv50_um: float
     dv90_um: float
     dv50_ci_um: tuple[float, float]
+    d10_um: float
+    d30_um: float
     d32_um: float
+    d43_um: float
     span: float
     v100_pct: float
     v150_pct: float
@@ -31,6 +36,10 @@ class Spectrum:
     range_um: tuple[float, float]
     # The diameters that part the droplets, by number, into small, medium and large thirds.
     thirds_um: tuple[float, float]
+    # The fit of 1 - exp(-(d / X)^n) to the cumulative volume: X, n, and its largest gap. None for one size.
+    rosin_rammler_um: float | None
+    rosin_rammler_n: float | None
+    rosin_rammler_misfit_pct: float | None
     size_class: str | None = None
     class_basis: str | None = None
 
@@ -52,6 +61,15 @@ class Cumulative:
 
     def share_under(self, diameter_um: float) -> float:
         return float(np.interp(diameter_um, self._diameter_um, self._share, left=0, right=1))
+
+    def rosin_rammler(self) -> tuple[float, float, float] | tuple[None, None, None]:
+        """X, n and the largest gap in percent, from the straight line of ln d against ln(-ln(1 - share))."""
+        diameter_um = np.interp(_FITTED_SHARES, self._share, self._diameter_um)
+        if diameter_um[-1] < 1.01 * diameter_um[0]:
+            return None, None, None
+        slope, intercept = np.polyfit(np.log(-np.log1p(-_FITTED_SHARES)), np.log(diameter_um), 1)
+        fitted = -np.expm1(-np.exp((np.log(diameter_um) - intercept) / slope))
+        return float(np.exp(intercept)), float(1 / slope), 100 * float(abs(fitted - _FITTED_SHARES).max())
 
 
 def bin_edges_um(smallest_um: float, largest_um: float) -> Array:
@@ -92,6 +110,8 @@ def build_spectrum(
     edges = bin_edges_um(min(range_um[0], seen_um.min()), max(range_um[1], seen_um.max()))
     # If drops are seen near the optics' lower limit, there are smaller ones that are not.
     fines_missed = by_number.share_under(1.25 * range_um[0]) > 0.01
+    moments = [float(weight @ diameter_um**power) for power in range(5)]
+    fitted_um, fitted_n, misfit_pct = by_volume.rosin_rammler()
     return Spectrum(
         edges_um=edges.round(2).tolist(),
         count=np.histogram(diameter_um, edges, weights=count)[0].round().astype(int).tolist(),
@@ -101,7 +121,10 @@ def build_spectrum(
         dv50_um=dv50,
         dv90_um=dv90,
         dv50_ci_um=(dv50 * float(np.exp(-below)), dv50 * float(np.exp(above))),
-        d32_um=float(volume.sum() / (weight * diameter_um**2).sum()),
+        d10_um=moments[1] / moments[0],
+        d30_um=(moments[3] / moments[0]) ** (1 / 3),
+        d32_um=moments[3] / moments[2],
+        d43_um=moments[4] / moments[3],
         span=(dv90 - dv10) / dv50,
         v100_pct=100 * by_volume.share_under(100),
         v150_pct=100 * by_volume.share_under(150),
@@ -109,4 +132,7 @@ def build_spectrum(
         v150_lower_bound=fines_missed or range_um[0] >= 150,
         range_um=range_um,
         thirds_um=(by_number.diameter_at(1 / 3), by_number.diameter_at(2 / 3)),
+        rosin_rammler_um=fitted_um,
+        rosin_rammler_n=fitted_n,
+        rosin_rammler_misfit_pct=misfit_pct,
     )

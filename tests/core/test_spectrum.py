@@ -21,6 +21,28 @@ def test_a_spray_of_known_form_gives_its_known_figures():
     assert not spectrum.v100_lower_bound
 
 
+def test_the_mean_diameters_of_two_sizes():
+    spectrum = build_spectrum(np.array([100.0, 300.0]), np.array([3.0, 1.0]), (20, 2000))
+    found = [spectrum.d10_um, spectrum.d30_um, spectrum.d32_um, spectrum.d43_um]
+    assert found == pytest.approx([150, 100 * 7.5 ** (1 / 3), 250, 280])
+
+
+@pytest.mark.parametrize(("size_um", "exponent"), [(180, 1.8), (520, 3.4)])
+def test_a_rosin_rammler_spray_gives_its_parameters(size_um, exponent):
+    diameter = size_um * np.random.default_rng(0).weibull(exponent, 50_000)
+    spectrum = build_spectrum(diameter, diameter**-3, (1, 5000))
+    assert (spectrum.rosin_rammler_um, spectrum.rosin_rammler_n) == pytest.approx(
+        (size_um, exponent), rel=0.01
+    )
+    assert spectrum.rosin_rammler_misfit_pct < 1
+
+
+def test_two_modes_fit_badly_and_one_size_not_at_all():
+    diameter = np.random.default_rng(0).normal([100, 500], 10, (1000, 2)).ravel()
+    assert build_spectrum(diameter, diameter**-3, (20, 2000)).rosin_rammler_misfit_pct > 15
+    assert build_spectrum(np.full(5, 200.0), np.ones(5), (20, 2000)).rosin_rammler_n is None
+
+
 def test_thirds_part_the_drops_by_number():
     assert build_spectrum(np.linspace(100, 400, 3000), np.ones(3000), (20, 2000)).thirds_um == pytest.approx(
         (200, 300), rel=1e-3
