@@ -7,11 +7,12 @@ import pytest
 from edge.bench.card_scenes import scanner_sheet
 from PIL import Image
 
+from edge.core.overlap import cv_pct
 from edge.errors import InputError
 from edge.offline import analyze
 from edge.settings import TaskSettings
 from edge.sources.rendered_cards import render_card
-from edge.tasks.cards.batch.swath import cv_pct, overlap_passes
+from edge.tasks.cards.batch.swath import overlap_passes
 
 CARDS = TaskSettings(task="cards")
 
