@@ -199,6 +199,7 @@ def _join_each(
             with output.rolled_back_on_bad_input():
                 joined = scheduler.join(job, pictures)
                 study.complete(joined)
+                study.write_tables(joined, job.input, output)
             measured.append(joined)
         except InputError as error:
             scheduler.abandon(job)

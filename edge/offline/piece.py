@@ -100,6 +100,8 @@ def _write_piece(piece: Piece, threads: int, on_frames: Callable[[int], None]) -
     with within_memory(recording.path), Output(piece.folder) as output, closing(recording):
         for name in piece.results.TABLES:
             output.open_table(name, Table if piece.whole else Spool)
+        for name in piece.results.SPOOLS:
+            output.open_table(name, Spool)
         results = piece.results(piece.input, piece.settings, output)
         results.chunk, results.masks = piece.chunk, piece.drawings.masks
         try:

@@ -78,6 +78,8 @@ class Scheduler:
 
     def join(self, job: RecordingJob, errors: list[str]) -> Measured:
         """Writes the recording's rows and files, and adds to `errors` its pictures that were left out."""
+        for name in self._study.RESULTS.SPOOLS:
+            self._output.open_scratch(name)
         with suppress(RepeatedFrames), self._output.rolled_back_on_bad_input():
             return self._join(job, errors)
         self._cancel(job.pieces)
@@ -162,9 +164,9 @@ class Scheduler:
         for piece in job.pieces:
             record = self._record(job, piece)
             for name in record["files"]:
-                if name not in tables:
+                if name not in (*tables, *self._study.RESULTS.SPOOLS):
                     self._output.stage_copy(name, piece.folder / name)
-                elif piece.whole:
+                elif piece.whole and name in tables:
                     self._output.table(name).append(piece.folder / name, record["kinds"][name])
                 else:
                     for columns in unpack_file(piece.folder / name):

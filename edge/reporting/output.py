@@ -10,9 +10,11 @@ from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 
 from edge.core.atomic import sync
+from edge.core.frames import Array
 from edge.core.manifest import checksum, read_manifest, unedited_checksum, write_manifest
+from edge.core.packing import unpack_file
 from edge.errors import InputError
-from edge.reporting.table import ColumnKinds, Table
+from edge.reporting.table import ColumnKinds, Spool, Table
 
 
 @contextmanager
@@ -59,11 +61,24 @@ class Output(ExitStack):
         self._tables[name] = kind(self.stage(name))
         self.callback(self._tables[name].close)
 
+    def open_scratch(self, name: str) -> None:
+        """An empty spool, in place of any of that name. It is never moved into the folder."""
+        if name in self._tables:
+            self._tables[name].cut_back_to(0)
+        else:
+            self.open_table(name, Spool)
+            self.names.remove(name)
+
     def table(self, name: str) -> Table:
         return self._tables[name]
 
+    def spooled(self, name: str) -> Iterator[dict[str, Array]]:
+        """The batches of columns written so far to a spool."""
+        self._tables[name].flush()
+        return unpack_file(self.staging / name)
+
     def column_kinds(self) -> dict[str, ColumnKinds]:
-        return {name: table.kinds for name, table in self._tables.items()}
+        return {name: table.kinds for name, table in self._tables.items() if name in self.names}
 
     @contextmanager
     def rolled_back_on_bad_input(self) -> Iterator[None]:

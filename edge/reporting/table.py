@@ -17,6 +17,9 @@ DECIMALS = {
     **dict.fromkeys(["x_px", "y_px", "x1", "y1", "x2", "y2", "diameter_um"], 2),
     "speed_m_s": 4,
     "t_s": 7,
+    "direction_deg": 1,
+    **dict.fromkeys(["flux_weight", "spatial_weight", "volume_fraction", "number_fraction"], 6),
+    **dict.fromkeys(["cumulative_volume_fraction", "flow_ml_min"], 6),
 }
 
 
@@ -83,6 +86,9 @@ class Table:
     def cut_back_to(self, size_bytes: int) -> None:
         self._file.seek(size_bytes)
         self._file.truncate()
+
+    def flush(self) -> None:
+        self._file.flush()
 
     def close(self) -> None:
         self._file.close()

@@ -35,6 +35,8 @@ class Results:
     """
 
     TABLES: ClassVar[tuple[str, ...]] = ("detections.csv",)
+    # Tables of rows that cannot be finished until the whole recording is known: see `Study.write_tables`.
+    SPOOLS: ClassVar[tuple[str, ...]] = ()
     # Enough to keep the task busy, and few enough to show progress.
     BATCH_FRAMES: ClassVar[int] = 8
     # With 0, the task is not primed.

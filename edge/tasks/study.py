@@ -69,6 +69,9 @@ class Study:
         An InputError takes the recording out of the results.
         """
 
+    def write_tables(self, recording: Measured, input: Input, output: Output) -> None:
+        """Follows `complete`, for rows that need its figures. The recording's SPOOLS are in `output`."""
+
     def summarise(self, recordings: list[Measured], all_measured: bool, output: Output) -> Entry:
         """Keys for the top level of summary.json. `warnings` and `errors` are added to the others."""
         return {}
