@@ -60,6 +60,16 @@ def test_bad_photos_lose_none_of_the_others(run_edge, tmp_path):
     assert "é<b>" not in report and report.count("data:image/jpeg") == 3 and "leaf.jpg" in report
 
 
+def test_a_mask_shows_the_stains_of_every_card_where_they_lie(tmp_path):
+    cards = [render_card(seed, 0.15, 300, (40, 26)) for seed in (1, 2)]
+    sheet = scanner_sheet([each.picture for each in cards], 2, (30,) * 3, 0)[0]
+    truth = scanner_sheet([cv2.merge([each.share] * 3) for each in cards], 2, (0,) * 3, 0)[0][..., 0] >= 128
+    cv2.imwrite(str(tmp_path / "a.png"), sheet)
+    analyze([tmp_path / "a.png"], tmp_path / "out", CARDS, masks=True)
+    mask = cv2.imread(str(tmp_path / "out/masks/a.png.png"), cv2.IMREAD_UNCHANGED) > 0
+    assert (mask & truth).sum() / (mask | truth).sum() > 0.8
+
+
 def test_a_picture_without_a_card_is_an_error_and_no_zero(tmp_path):
     cv2.imwrite(str(tmp_path / "lid.png"), np.full((200, 300), 250, np.uint8))
     with pytest.raises(InputError, match=r"^\S*lid.png: no card was found[^\n]*$"):

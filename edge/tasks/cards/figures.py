@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.core.frames import Array
 from edge.core.spectrum import Spectrum, build_spectrum
-from edge.tasks.cards.reasons import MAX_COVERAGE_PCT, MIN_DPI
+from edge.tasks.cards.reasons import COVERAGE_REASONS, MAX_COVERAGE_PCT, MIN_DPI
 from edge.tasks.cards.scale import CardScale
 
 _L_HA_PER_UL_CM2 = 100
@@ -46,9 +46,11 @@ class Deposit:
 
 @dataclass(frozen=True)
 class CardFigures:
-    """Coverage is always measured. The rest is None without a scale, and only indicative unless `valid`."""
+    """Sizes, density and volume are None without a scale, and only indicative unless `valid`."""
 
     coverage_pct: float
+    # It may hold where `valid` does not.
+    coverage_valid: bool
     stains: int
     stains_per_cm2: float | None
     dv10_um: float | None
@@ -101,6 +103,7 @@ def compute_figures(
             meets_guide = {use: density >= minimum for use, minimum in DENSITY_GUIDE.items()}
     return CardFigures(
         coverage_pct=coverage_pct,
+        coverage_valid=COVERAGE_REASONS.keys().isdisjoint(reasons),
         stains=stains,
         stains_per_cm2=density,
         dv10_um=spectrum.dv10_um if spectrum else None,

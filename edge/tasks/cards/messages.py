@@ -21,6 +21,7 @@ class CardFields(TypedDict):
     frame: int
     card: int
     coverage_pct: float
+    coverage_valid: bool
     stains: int
     stains_per_cm2: float | None
     dv10_um: float | None
@@ -43,7 +44,7 @@ class CardFields(TypedDict):
 def _line(fields: CardFields) -> str:
     text = "card {card}: {coverage_pct:.1f}% covered".format(**fields)
     if not fields["valid"]:
-        return f"{text}  SIZES NOT VALID: {', '.join(fields['reasons'])}"
+        return f"{text}  {'SIZES ' * fields['coverage_valid']}NOT VALID: {', '.join(fields['reasons'])}"
     text += ", {stains_per_cm2:.1f} stains a cm², {litres_per_ha:.1f} L/ha".format(**fields)
     sizes = ", Dv10/50/90 {dv10_um:.0f}/{dv50_um:.0f}/{dv90_um:.0f} µm"
     return text + (sizes.format(**fields) if fields["spectrum"] else "")

@@ -16,7 +16,8 @@ _SIZED_FIGURES = {
 class CardMonitor(Monitor):
     METRICS: ClassVar = {
         "edge_card_age_seconds": ("gauge", "The time since the latest card was read."),
-        "edge_card_coverage_pct": ("gauge", "The stained share of the latest card."),
+        "edge_card_coverage_valid": ("gauge", "1 when the coverage of the latest card can be trusted."),
+        "edge_card_coverage_pct": ("gauge", "The stained share of that card."),
         "edge_card_valid": ("gauge", "1 when the sizes, density and volume of that card can be trusted."),
         "edge_card_stains_per_cm2": ("gauge", "The density of its stains."),
         "edge_card_dv50_um": ("gauge", "The volume median diameter of its droplets."),
@@ -27,7 +28,9 @@ class CardMonitor(Monitor):
         if not (card := self.latest("card")):
             return
         yield "edge_card_age_seconds", {}, self.age_s("card")
-        yield "edge_card_coverage_pct", {}, card["coverage_pct"]
+        yield "edge_card_coverage_valid", {}, card["coverage_valid"]
+        if card["coverage_valid"]:
+            yield "edge_card_coverage_pct", {}, card["coverage_pct"]
         yield "edge_card_valid", {}, card["valid"]
         for name in _SIZED_FIGURES:
             if card["valid"] and card[name] is not None:

@@ -44,6 +44,14 @@ class Card:
         corners_px = self.outline.corners.round(1).tolist()
         return {**asdict(self.figures), "hidden_pct": self.hidden_pct, "corners_px": corners_px}
 
+    def draw_stains(self, mask: Array) -> None:
+        """Sets the stains' pixels to 255 in a mask of the input picture."""
+        left, top = np.maximum(self.outline.corners.min(axis=0), 0).astype(int)
+        right, bottom = self.outline.corners.max(axis=0).astype(int) + 2
+        part = mask[top:bottom, left:right]
+        to_part = np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]]) @ self.view.to_picture
+        part[cv2.warpPerspective(self.soft, to_part, part.shape[::-1]) >= STAIN_LEVEL] = 255
+
 
 def no_card_error(name: object) -> InputError:
     return InputError(f"{name}: no card was found; show all four edges of it, or crop the picture to it")

@@ -38,7 +38,7 @@ class CardSink(Protocol):
 
     def add_card(self, frame: int, number: int, card: Card, picture: Array) -> None: ...
 
-    def no_card(self, frame: int) -> None:
+    def no_card(self, frame: int, picture: Array) -> None:
         """A still picture shows no card."""
 
 
@@ -120,7 +120,7 @@ class CardTask(Task):
                 return []
         self._outlines = self._reader.find(picture)
         if not self._outlines and self.sink:
-            self.sink.no_card(number)
+            self.sink.no_card(number, picture)
         elif not self._outlines and self._first_empty is None:
             self._first_empty = number
         return self._outlines

@@ -1,6 +1,7 @@
 """Finds the pairs of files in a user's folder: pictures with masks, or photos with scans."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +9,15 @@ import numpy as np
 from edge.core.frames import Array
 from edge.core.levels import to_bgr8
 from edge.errors import InputError
-from edge.sources.files.decoding import PICTURE_SUFFIXES, read_mask, read_picture
+from edge.sources.files.decoding import PDF_SUFFIX, PICTURE_SUFFIXES, read_mask, read_picture
+from edge.sources.files.pages import split_page
 from edge.sources.files.pictures import natural_key
 
 _ROLE_ENDING = re.compile(r"[-_. ](mask|label|scan|photo)$")
 
 
 def masked_pictures(folder: Path) -> list[tuple[Path, Path]]:
-    """Each picture with its mask: images/a.jpg with masks/a.png, or a.jpg with a_mask.png."""
+    """Each picture with its mask: images/a.jpg with masks/a.png or a.jpg.png, or a.jpg with a_mask.png."""
     return _pairs(folder, "picture", "mask", "mask|label|annotation")
 
 
@@ -42,23 +44,42 @@ def read_bgr(path: Path) -> Array:
 def _pairs(folder: Path, first: str, second: str, second_words: str) -> list[tuple[Path, Path]]:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    found: dict[str, dict[str, Path]] = {first: {}, second: {}}
+    files: dict[str, list[Path]] = {first: [], second: []}
     marks_second = re.compile(rf"({second_words})[^/]*/|[-_. ]({second_words})\.\w+$")
     for path in sorted(folder.rglob("*"), key=natural_key):
         relative = path.relative_to(folder).as_posix().casefold()
-        if path.suffix.lower() not in PICTURE_SUFFIXES or "/." in f"/{relative}":
-            continue
-        role = second if marks_second.search(relative) else first
-        twin = found[role].setdefault(_ROLE_ENDING.sub("", path.stem.casefold()), path)
-        if twin != path:
-            raise InputError(f"{path}: {twin} has the same name; each {role} needs its own")
-    if not found[second]:
+        if path.suffix.lower() in {*PICTURE_SUFFIXES, PDF_SUFFIX} and "/." not in f"/{relative}":
+            files[second if marks_second.search(relative) else first].append(path)
+    if not files[second]:
         raise InputError(
             f"{folder}: it holds no {second}s; put them in a folder named {second}s, "
             f"or name them like a_{second}.png"
         )
+    pairs = _paired_by_whole_name(files[first], files[second])
+    taken = {split_page(path)[0] for pair in pairs for path in pair}
+    found: dict[str, dict[str, Path]] = {first: {}, second: {}}
+    for role, paths in files.items():
+        for path in (each for each in paths if each not in taken and each.suffix.lower() != PDF_SUFFIX):
+            twin = found[role].setdefault(_ROLE_ENDING.sub("", path.stem.casefold()), path)
+            if twin != path:
+                raise InputError(f"{path}: {twin} has the same name; each {role} needs its own")
     for role, other in ((first, second), (second, first)):
         for name, path in found[role].items():
             if name not in found[other]:
                 raise InputError(f"{path}: this {role} has no {other} of the same name")
-    return [(path, found[second][name]) for name, path in found[first].items()]
+    return pairs + [(path, found[second][name]) for name, path in found[first].items()]
+
+
+def _paired_by_whole_name(pictures: list[Path], masks: list[Path]) -> list[tuple[Path, Path]]:
+    """As `edge analyze --masks` names them: day1/a.jpg has masks/day1/a.jpg.png, and a page a.pdf#2.png."""
+    by_name = defaultdict(list)
+    for path in pictures:
+        by_name[path.name].append(path)
+    pairs = []
+    for mask in masks:
+        source = split_page(mask.with_suffix(""))[0]
+        # Of pictures with one name, it is the one in the most like-named folders.
+        likeness = {path: -len({*path.parts} ^ {*source.parts}) for path in by_name[source.name]}
+        if likeness:
+            pairs.append((max(likeness, key=likeness.__getitem__).with_name(mask.stem), mask))
+    return pairs

@@ -29,6 +29,15 @@ def test_the_usual_layouts_are_paired(tmp_path, find, names):
     assert [touch(tmp_path, *names)] == find(tmp_path)
 
 
+def test_the_masks_that_analyze_writes_are_paired(tmp_path):
+    touch(tmp_path, "a.jpg", "a.png", "day 2/a.jpg", "b.pdf")
+    sources = ("a.jpg", "a.png", "b.pdf#1", "b.pdf#2", "day 2/a.jpg")
+    masks = touch(tmp_path, *(f"masks/{source}.png" for source in sources))
+    assert masked_pictures(tmp_path) == [
+        (tmp_path / each, mask) for each, mask in zip(sources, masks, strict=True)
+    ]
+
+
 @pytest.mark.parametrize(
     ("names", "message"),
     [

@@ -34,7 +34,8 @@ def draw_overlay(card: Card, picture: Array) -> Array:
     figures = card.figures
     lines = [f"{figures.coverage_pct:.1f}% covered, {figures.stains:,} stains", LEGEND]
     if figures.reasons:
-        lines.insert(1, "Only coverage is valid: " + ", ".join(figures.reasons).replace("_", " "))
+        verdict = "Only coverage is valid: " if figures.coverage_valid else "Not valid: "
+        lines.insert(1, verdict + ", ".join(figures.reasons).replace("_", " "))
     for row, line in enumerate(lines):
         at, size = (thumbnail.shape[1] + 16, 44 + 42 * row), 0.6 if row else 1.1
         cv2.putText(banner, line, at, cv2.FONT_HERSHEY_SIMPLEX, size, (255, 255, 255), 1, cv2.LINE_AA)

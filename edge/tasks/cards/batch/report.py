@@ -22,8 +22,9 @@ WORDING = Wording(
     "Every figure stands.",
     REASONS | TRIAL_REASONS,
     {
-        "Coverage": "The stained share of the card, without its rim and whatever hides it. It always stands.",
-        "Not valid": "A card's count, sizes, density and L/ha are then only a rough sign, and marked *.",
+        "Coverage": "The stained share of the card, without its rim and whatever hides it.",
+        "Not valid": "A card's count, sizes, density and L/ha are then only a rough sign, and marked *. "
+        "Its coverage stands unless it is marked too.",
         "Dv10, Dv50, Dv90": "The droplet diameters under which 10, 50 and 90% of the volume lies, from the "
         "stains by the spread equation. Stains that an edge cuts are counted, but not sized.",
         "Dense enough for": "By the usual guide, in stains a cm²: "
@@ -45,7 +46,7 @@ def _main_figures(card: Entry) -> dict[str, str]:
         return UNKNOWN if card[key] is None else format(card[key], form) + "*" * (not card["valid"])
 
     return {
-        "Coverage, %": f"{card['coverage_pct']:.1f}",
+        "Coverage, %": f"{card['coverage_pct']:.1f}" + "*" * (not card["coverage_valid"]),
         "Stains": figure("stains", ","),
         "Stains a cm²": figure("stains_per_cm2", ".1f"),
         **{f"Dv{share}, µm": figure(f"dv{share}_um", ".0f") for share in (10, 50, 90)},
@@ -134,7 +135,8 @@ def describe_briefly(summary: Entry) -> Iterator[str]:
             line += f", {card['stains_per_cm2']:.1f} stains a cm², {card['litres_per_ha']:.1f} L/ha"
             line += f", Dv50 {card['dv50_um']:.0f} µm" if card["spectrum"] else ""
         else:
-            line += f"; sizes not valid ({', '.join(card['reasons']).replace('_', ' ')})"
+            line += "; sizes not valid" if card["coverage_valid"] else "; not valid"
+            line += f" ({', '.join(card['reasons']).replace('_', ' ')})"
         yield line
     yield from (text for reason, text in REASONS.items() if any(reason in card["reasons"] for card in cards))
     if any(card["spread"] == "none" and card["valid"] for card in cards):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import cv2
+import numpy as np
 
 from edge.core.frames import Array, Detections, Frame
 from edge.reporting.display import Mark, to_jpeg
@@ -25,6 +26,7 @@ class CardResults(Results):
     def begin(self, task: Any) -> None:
         task.sink = self
         self.kept = {"cards": [], "thumbnails": []}
+        self._frame_masks: dict[int, Array] = {}
 
     def add_card(self, frame: int, number: int, card: Card, picture: Array) -> None:
         source, overlay = self.input.source(frame), draw_overlay(card, picture)
@@ -38,14 +40,20 @@ class CardResults(Results):
         self.kept["thumbnails"].append(
             cv2.imencode(".jpg", shrink(overlay, _THUMBNAIL_PX), quality)[1].tobytes()
         )
+        if self.masks:
+            card.draw_stains(self._frame_masks.setdefault(frame, np.zeros(picture.shape[:2], np.uint8)))
 
-    def no_card(self, frame: int) -> None:
+    def no_card(self, frame: int, picture: Array) -> None:
         self.errors.append(str(no_card_error(self.input.file_of(frame))))
+        if self.masks:
+            self.write_mask(frame, np.zeros(picture.shape[:2], np.uint8))
 
     def add(self, detections: Detections, frames: dict[int, Frame]) -> None:
         columns = dict(detections.columns)
         frame = columns.pop("frame")
         self._write("stains.csv", columns, frame)
+        while self._frame_masks:
+            self.write_mask(*self._frame_masks.popitem())
 
     def marks(self, detections: Detections, rows: range) -> list[Mark]:
         return []

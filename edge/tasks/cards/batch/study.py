@@ -105,4 +105,5 @@ def _columns(cards: list[Entry]) -> dict[str, Array]:
         **{f"meets_{use}": meets(use) for use in DENSITY_GUIDE},
         **numbers("area_cm2", "hidden_pct", "dpi", "x_m", "y_m"),
         **texts("scale_source", "spread", "overlay"),
+        **numbers("coverage_valid", kind=bool),
     }

@@ -17,6 +17,7 @@ def summarise_trial(cards: list[Entry], is_complete: bool, metres_a_unit: float)
     centre_m = 0.0 if x_m[0] < 0 < x_m[-1] else (x_m[0] + x_m[-1]) / 2
     faults = {
         "cards_missing": not is_complete,
+        "coverage_not_valid": not all(card["coverage_valid"] for card in cards),
         "few_positions": len(x_m) < MIN_POSITIONS,
         "no_spray": not pattern.any(),
         "pattern_cut_off": max(pattern[0], pattern[-1]) > MAX_END_SHARE * pattern.max(),
