@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ from edge.core.frames import Array
 from edge.core.levels import to_bgr8
 from edge.errors import InputError
 from edge.sources.files.decoding import PDF_SUFFIX, PICTURE_SUFFIXES, read_mask, read_picture
+from edge.sources.files.discovery import open_recording
 from edge.sources.files.pages import split_page
 from edge.sources.files.pictures import natural_key
 
@@ -17,7 +20,10 @@ _ROLE_ENDING = re.compile(r"[-_. ](mask|label|scan|photo)$")
 
 
 def masked_pictures(folder: Path) -> list[tuple[Path, Path]]:
-    """Each picture with its mask: images/a.jpg with masks/a.png or a.jpg.png, or a.jpg with a_mask.png."""
+    """Each picture with its mask: images/a.jpg with masks/a.png or a.jpg.png, or a.jpg with a_mask.png.
+
+    A video's frame goes by a path such as a.mp4/000123, and its mask is masks/a.mp4/000123.png.
+    """
     return _pairs(folder, "picture", "mask", "mask|label|annotation")
 
 
@@ -38,7 +44,21 @@ def read_masked(picture_path: Path, mask_path: Path) -> tuple[Array, Array]:
 
 
 def read_bgr(path: Path) -> Array:
-    return to_bgr8(read_picture(path))
+    return to_bgr8(_read_frame(path.parent, int(path.name)) if path.parent.is_file() else read_picture(path))
+
+
+def _read_frame(video: Path, number: int) -> Array:
+    with closing(open_recording(video)) as recording:
+        timeline = recording.timeline
+        index = timeline.count_before_number(number)
+        place, count = timeline.place(index), recording.build_index()
+        if count and place < count:
+            frames = recording.excerpt(place, place + 1).frames()
+        else:
+            frames = islice(recording.frames(), place, None)
+        if timeline.number(index) != number or (frame := next(frames, None)) is None:
+            raise InputError(f"{video}: it has no frame {number}, though there is a mask for one")
+        return frame.copy()
 
 
 def _pairs(folder: Path, first: str, second: str, second_words: str) -> list[tuple[Path, Path]]:
@@ -46,7 +66,8 @@ def _pairs(folder: Path, first: str, second: str, second_words: str) -> list[tup
         raise InputError(f"{folder}: no such folder")
     files: dict[str, list[Path]] = {first: [], second: []}
     marks_second = re.compile(rf"({second_words})[^/]*/|[-_. ]({second_words})\.\w+$")
-    for path in sorted(folder.rglob("*"), key=natural_key):
+    everything = sorted(filter(Path.is_file, folder.rglob("*")), key=natural_key)
+    for path in everything:
         relative = path.relative_to(folder).as_posix().casefold()
         if path.suffix.lower() in {*PICTURE_SUFFIXES, PDF_SUFFIX} and "/." not in f"/{relative}":
             files[second if marks_second.search(relative) else first].append(path)
@@ -55,8 +76,8 @@ def _pairs(folder: Path, first: str, second: str, second_words: str) -> list[tup
             f"{folder}: it holds no {second}s; put them in a folder named {second}s, "
             f"or name them like a_{second}.png"
         )
-    pairs = _paired_by_whole_name(files[first], files[second])
-    taken = {split_page(path)[0] for pair in pairs for path in pair}
+    pairs = _paired_by_whole_name(sorted({*everything} - {*files[second]}), files[second])
+    taken = {each for pair in pairs for path in pair for each in (split_page(path)[0], path.parent)}
     found: dict[str, dict[str, Path]] = {first: {}, second: {}}
     for role, paths in files.items():
         for path in (each for each in paths if each not in taken and each.suffix.lower() != PDF_SUFFIX):
@@ -70,16 +91,18 @@ def _pairs(folder: Path, first: str, second: str, second_words: str) -> list[tup
     return pairs + [(path, found[second][name]) for name, path in found[first].items()]
 
 
-def _paired_by_whole_name(pictures: list[Path], masks: list[Path]) -> list[tuple[Path, Path]]:
+def _paired_by_whole_name(sources: list[Path], masks: list[Path]) -> list[tuple[Path, Path]]:
     """As `edge analyze --masks` names them: day1/a.jpg has masks/day1/a.jpg.png, and a page a.pdf#2.png."""
     by_name = defaultdict(list)
-    for path in pictures:
+    for path in sources:
         by_name[path.name].append(path)
     pairs = []
     for mask in masks:
-        source = split_page(mask.with_suffix(""))[0]
+        is_frame = mask.stem.isdecimal()
+        source = mask.parent if is_frame else split_page(mask.with_suffix(""))[0]
         # Of pictures with one name, it is the one in the most like-named folders.
         likeness = {path: -len({*path.parts} ^ {*source.parts}) for path in by_name[source.name]}
         if likeness:
-            pairs.append((max(likeness, key=likeness.__getitem__).with_name(mask.stem), mask))
+            file = max(likeness, key=likeness.__getitem__)
+            pairs.append((file / mask.stem if is_frame else file.with_name(mask.stem), mask))
     return pairs

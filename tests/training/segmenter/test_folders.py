@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+from edge.bench.wetting import write_video
 
 from edge.errors import InputError
 from edge.training.segmenter.evaluation import score_masks
@@ -76,3 +77,14 @@ def test_scores():
     scores = score_masks([(found, true), (blank, blank)])
     assert (scores.iou, scores.mean_iou, scores.precision, scores.recall) == (0.5, 0.75, 0.5, 1)
     assert (scores.coverage_error_points, scores.worst_coverage_error_points) == (12.5, 25)
+
+
+def test_a_videos_frame_is_found_by_the_number_of_its_mask(tmp_path):
+    write_video(tmp_path / "a.mp4", (np.full((32, 32, 3), 20 * number, np.uint8) for number in range(9)))
+    (masks := tmp_path / "out/masks/a.mp4").mkdir(parents=True)
+    for number in (2, 7, 9):
+        cv2.imwrite(str(masks / f"{number:06d}.png"), np.zeros((32, 32), np.uint8))
+    *pairs, beyond = masked_pictures(tmp_path)
+    assert [read_masked(*pair)[0].mean() for pair in pairs] == pytest.approx([40, 140], abs=4)
+    with pytest.raises(InputError, match=r"a\.mp4: it has no frame 9"):
+        read_masked(*beyond)
