@@ -91,7 +91,7 @@ def fit(
     depends on the seed and step alone, so a resumed run ends as an uninterrupted one does. If it also keeps
     state between steps, `on_resume` rebuilds that, given the number of steps already done.
     `score` rates a network on held-out data; higher is better. `optimisers` replace those that the schedule's
-    `weight_decay` and `muon` describe.
+    `weight_decay` and `muon` describe; a group's `lr_scale` multiplies its learning rate.
     """
     average, best = (copy.deepcopy(network).eval().requires_grad_(False) for _ in range(2))
     optimisers = optimisers or _optimisers(network, schedule)
@@ -181,7 +181,7 @@ def _train_step(
     rng = seed_step(schedule.seed, step)
     share = min((step + 1) / (WARM_UP_SHARE * schedule.steps), 1 - step / schedule.steps)
     for group in (group for optimiser in optimisers for group in optimiser.param_groups):
-        group["lr"] = schedule.learning_rate * share
+        group["lr"] = schedule.learning_rate * share * group.get("lr_scale", 1)
     network.zero_grad()
     loss = batch_loss(network, rng)
     loss.backward()

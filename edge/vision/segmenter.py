@@ -29,13 +29,16 @@ class Segmenter(ABC):
         self._engine.close()
 
     def _probability(self, pixels: Array, table: Array = _IDENTITY) -> Array:
-        """One pass of the network. The result has the size of `pixels`; see `to_tensor` for the rest."""
+        return self._maps(pixels, table)[0]
+
+    def _maps(self, pixels: Array, table: Array = _IDENTITY) -> Array:
+        """One pass of the network. Each map has the size of `pixels`; see `to_tensor` for the rest."""
         size = pixels.shape[:2]
         height, width = (
             fixed or side + -side % self._multiple_px
             for fixed, side in zip(self._fixed_size, size, strict=True)
         )
-        return self._engine.run(to_tensor(pixels, height, width, table))[0][0, 0, : size[0], : size[1]]
+        return self._engine.run(to_tensor(pixels, height, width, table))[0][0, :, : size[0], : size[1]]
 
 
 def to_tensor(pixels: Array, height: int, width: int, table: Array = _IDENTITY) -> Array:

@@ -3,28 +3,17 @@
 import math
 from itertools import pairwise
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge.errors import EdgeError, InputError
+from edge.training.backbone import mobilenet_stages
 
 COARSEST_STRIDE = 32
 NECK_CHANNELS = 64
 # A box starts at this many cells a side, and can grow to e^MAX_LOG_SIDE times that.
 INITIAL_SIDE_CELLS, MAX_LOG_SIDE = 3.0, 5.5
 INITIAL_SCORE = 0.01
-
-
-class _Float32Depthwise(nn.Conv2d):
-    """For depthwise layers that are strided or wider than 3: in bfloat16 a CPU is up to 50 times slower."""
-
-    def forward(self, values: Tensor) -> Tensor:
-        if not torch.is_autocast_enabled("cpu"):
-            return super().forward(values)
-        with torch.autocast("cpu", enabled=False):
-            return super().forward(values.float()).to(values.dtype)
 
 
 def _convolution(inputs: int, outputs: int, side: int = 1, groups: int = 1) -> nn.Sequential:
@@ -38,21 +27,6 @@ def _separable(channels: int) -> nn.Sequential:
     )
 
 
-def _backbone(name: str, pretrained: bool) -> nn.Module:
-    # The name may come from a model file, and a prefix such as "hf-hub:" would make timm fetch from anywhere.
-    if not (name.startswith("mobilenet") and timm.is_model(name)):
-        raise InputError(f"{name}: the backbone must be one of timm's MobileNets, such as mobilenetv2_100")
-    if pretrained and not timm.is_model_pretrained(name):
-        raise InputError(f"{name}: timm has no pretrained weights of that name")
-    try:
-        return timm.create_model(name, pretrained=pretrained)
-    except Exception as error:  # The hub's client and its transports share no narrower base.
-        raise EdgeError(
-            f"{name}: the backbone could not be fetched ({type(error).__name__}); without a network, "
-            "use --start or --from-scratch"
-        ) from error
-
-
 class DetectorNetwork(nn.Module):
     """Takes RGB from 0 to 1, with sides that are multiples of 32. `decode` turns its output into boxes."""
 
@@ -62,21 +36,7 @@ class DetectorNetwork(nn.Module):
     def __init__(self, backbone: str, classes: int, stride: int, pretrained: bool) -> None:
         super().__init__()
         self.stride = stride
-        source = _backbone(backbone, pretrained)
-        parts = dict(source.named_children())
-        stages = list(parts["blocks"].children())
-        # A last stage that only widens the features for ImageNet's classifier is costly and not needed.
-        if all(type(block).__name__ == "ConvBnAct" for block in stages[-1].children()):
-            stages.pop()
-        self.stages = nn.ModuleList([nn.Sequential(parts["conv_stem"], parts["bn1"]), *stages])
-        for layer in self.stages.modules():
-            if (
-                type(layer) is nn.Conv2d
-                and layer.groups > 1
-                and (layer.kernel_size[0], layer.stride[0]) != (3, 1)
-            ):
-                layer.__class__ = _Float32Depthwise
-        config = timm.data.resolve_model_data_config(source)
+        self.stages, config = mobilenet_stages(backbone, pretrained)
         self.register_buffer("mean", torch.tensor(config["mean"]).view(1, 3, 1, 1))
         self.register_buffer("deviation", torch.tensor(config["std"]).view(1, 3, 1, 1))
         self._taps = self._find_taps()

@@ -29,7 +29,7 @@ class Objective:
         logits = outputs.logits[:, :1]
         total = cross_entropy(logits, masks, self.balance) + self.dice * dice_loss(logits, masks)
         if outputs.sides:
-            total = total + _EDGE_WEIGHT * cross_entropy(outputs.logits[:, 1:], edges_of(masks), 1)
+            total = total + _EDGE_WEIGHT * cross_entropy(outputs.logits[:, -1:], edges_of(masks), 1)
         for side in outputs.sides:
             coarse = functional.adaptive_avg_pool2d(masks, (side.shape[2], side.shape[3]))
             terms = cross_entropy(side[:, :1], coarse, 1) + cross_entropy(side[:, 1:], edges_of(coarse), 1)

@@ -1,6 +1,6 @@
 """A light U-Net, with the edge head and side outputs of HED-UNet as an option."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ class Shape:
     # an output for every pixel under it, so the mask is sharp with no layer at full resolution.
     stride: int = 2
     edges: bool = False
+    # Outputs for each pixel. The first is the mask, and the task says what the others mean.
+    maps: int = field(default=1, repr=False)
 
     @property
     def multiple_px(self) -> int:
@@ -28,7 +30,7 @@ class Shape:
 
 
 class Outputs(NamedTuple):
-    # Log odds of the mask and, with an edge head, of its edge: (batch, 1 or 2, height, width).
+    # Log odds of each map and, with an edge head, of the mask's edge: (batch, outputs, height, width).
     logits: Tensor
     # The same from each coarser level, at that level's size. Empty without an edge head.
     sides: list[Tensor]
@@ -36,7 +38,20 @@ class Outputs(NamedTuple):
     embedding: Tensor
 
 
-class UNet(nn.Module):
+class SegmentationNetwork(nn.Module):
+    """`forward` gives probabilities and is exported; `outputs` serves training."""
+
+    shape: Shape
+
+    def outputs(self, pictures: Tensor) -> Outputs:
+        raise NotImplementedError
+
+    def optimisers(self) -> list[torch.optim.Optimizer] | None:
+        """None for those that the schedule describes."""
+        return None
+
+
+class UNet(SegmentationNetwork):
     """It has no normalisation layers, so its ONNX file holds all that fine-tuning needs."""
 
     def __init__(self, shape: Shape) -> None:
@@ -50,7 +65,7 @@ class UNet(nn.Module):
         self.decode = nn.ModuleList(nn.Conv2d(width, width, 3, 1, 1) for width in widths[:-1])
         for layer in (self.stem, *self.down, *self.decode):
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")  # type: ignore[arg-type]
-        self.mask_head = nn.Conv2d(widths[0], stride**2, 1)
+        self.mask_head = nn.Conv2d(widths[0], shape.maps * stride**2, 1)
         self.edge_head = nn.Conv2d(widths[0], stride**2, 1) if shape.edges else None
         self.side_heads = nn.ModuleList(nn.Conv2d(width, 2, 1) for width in widths[1:] if shape.edges)
 

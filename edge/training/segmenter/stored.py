@@ -7,10 +7,10 @@ import torch
 
 from edge.errors import InputError
 from edge.training.export import read_onnx, write_onnx
-from edge.training.segmenter.network import Shape, UNet
+from edge.training.segmenter.network import SegmentationNetwork, Shape, UNet
 
 
-def save_unet(network: UNet, path: Path, metadata: Mapping[str, str]) -> None:
+def save_unet(network: SegmentationNetwork, path: Path, metadata: Mapping[str, str]) -> None:
     """`pictures`, [batch, channels, height, width], to `mask`, a probability for each pixel."""
     side_px = 2 * network.shape.multiple_px
     example = torch.zeros(1, network.shape.channels, side_px, side_px)
@@ -25,7 +25,8 @@ def load_unet(path: Path, edges: bool = False) -> UNet:
         width, channels, kernel_px, _ = weights["stem.weight"].shape
         levels = sum(name.startswith("down.") and name.endswith(".bias") for name in weights)
         widths = (width, *(len(weights[f"down.{level}.bias"]) for level in range(levels)))
-        network = UNet(Shape(channels, widths, kernel_px // 2, edges))
+        stride = kernel_px // 2
+        network = UNet(Shape(channels, widths, stride, edges, len(weights["mask_head.bias"]) // stride**2))
         exported = [name for name in network.state_dict() if not name.startswith(("edge_head", "side_heads"))]
         network.load_state_dict({name: weights[name] for name in exported}, strict=False)
     except (KeyError, RuntimeError, ValueError) as error:

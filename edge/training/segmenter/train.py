@@ -12,38 +12,38 @@ from edge.training.fitting import FitProgress, Report, Schedule, fit, mixed_prec
 from edge.training.segmenter.crops import Example, SegmentationBatch, as_inputs
 from edge.training.segmenter.evaluation import MaskScores, score_masks
 from edge.training.segmenter.losses import Objective
-from edge.training.segmenter.network import UNet
+from edge.training.segmenter.network import SegmentationNetwork
 
 
 def train(
-    network: UNet,
+    network: SegmentationNetwork,
     batches: Callable[[np.random.Generator], SegmentationBatch],
     objective: Objective,
     schedule: Schedule,
     checkpoint: Path,
     report: Report,
-    score: Callable[[UNet], float] | None = None,
+    score: Callable[[SegmentationNetwork], float] | None = None,
     on_resume: Callable[[int], None] | None = None,
 ) -> FitProgress:
     """The arguments from `schedule` on are `fit`'s."""
 
-    def batch_loss(network: UNet, rng: np.random.Generator) -> torch.Tensor:
+    def batch_loss(network: SegmentationNetwork, rng: np.random.Generator) -> torch.Tensor:
         inputs, masks = map(torch.from_numpy, batches(rng))
         with mixed_precision():
             outputs = network.outputs(inputs.contiguous(memory_format=torch.channels_last))
         return objective.loss(outputs, masks)
 
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return fit(network, batch_loss, schedule, checkpoint, report, score, on_resume=on_resume)
+    return fit(network, batch_loss, schedule, checkpoint, report, score, network.optimisers(), on_resume)
 
 
-def score_examples(network: UNet, examples: Sequence[Example]) -> MaskScores:
+def score_examples(network: SegmentationNetwork, examples: Sequence[Example]) -> MaskScores:
     """Scores the last view of each example, uncropped."""
     return score_masks((predict(network, example.views[-1]), example.mask) for example in examples)
 
 
 @torch.no_grad()
-def predict(network: UNet, view: Array) -> Array:
+def predict(network: SegmentationNetwork, view: Array) -> Array:
     """The mask of one of an example's views, from 0 to 255."""
     height, width = view.shape[:2]
     multiple = network.shape.multiple_px
