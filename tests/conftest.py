@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -37,6 +38,32 @@ def real_data():
     if not folder:
         pytest.skip("set EDGE_TEST_DATA to the folder of real footage")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not path:
+        pytest.skip("Chromium is not on the PATH")
+    flags = "disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
+    flags += " disable-component-update no-proxy-server"
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=path, args=[f"--{flag}" for flag in flags.split()]
+        )
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def tab(browser):
+    """A phone's screen. An error in a page's script fails the test."""
+    page, errors = browser.new_page(viewport={"width": 390, "height": 664}), []
+    page.set_default_timeout(90_000)
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    page.close()
+    assert not errors
 
 
 @pytest.fixture(scope="session")

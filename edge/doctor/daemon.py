@@ -19,6 +19,7 @@ from edge.core.finding import Finding, attempt
 from edge.core.keys import read_key_pair, read_public_key
 from edge.doctor.pipelines import PipelineCheck
 from edge.errors import EdgeError
+from edge.service.supervisor.metrics import Health
 from edge.service.supervisor.sockets import bind_endpoint
 from edge.service.supervisor.web import WebServer
 
@@ -48,7 +49,7 @@ def check_config(config: Config) -> Iterator[Finding]:
 
 
 def _bind_http(address: str) -> str:
-    WebServer(address, CollectorRegistry(), []).close()
+    WebServer(address, CollectorRegistry(), [], Health()).close()
     return f"{address} is free"
 
 

@@ -40,17 +40,18 @@ class ReservoirSample:
         self._kept: list[tuple[float, Tile]] = []
 
     def offer(self, rows: Array, weight: Array, make_tile: Callable[[int], Tile]) -> None:
-        """Each row gets a key, and the lowest keys stay. Only their tiles are made."""
+        """Each row gets an exponential random key, and the lowest keys stay. Only their tiles are made."""
         self.offered += len(rows)
-        key = self._keys(weight[rows])
+        self._keep_lowest(
+            self._rng.standard_exponential(len(rows), np.float32) / weight[rows], rows, make_tile
+        )
+
+    def _keep_lowest(self, key: Array, rows: Array, make_tile: Callable[[int], Tile]) -> None:
         candidates = np.flatnonzero(key < self._highest_key())
         for index in candidates[np.argsort(key[candidates])].tolist():
             if key[index] >= self._highest_key():
                 break
             self._keep([(float(key[index]), make_tile(int(rows[index])))])
-
-    def _keys(self, weight: Array) -> Array:
-        return self._rng.standard_exponential(len(weight), np.float32) / weight
 
     def first(self, count: int) -> "ReservoirSample":
         """The sample that a smaller capacity would have given."""
@@ -86,10 +87,10 @@ class ReservoirSample:
 
 
 class HeaviestSample(ReservoirSample):
-    """The rows with the most weight, none left to chance."""
+    """The rows with the most weight, none left to chance. It is no sample of a number, so it counts none."""
 
-    def _keys(self, weight: Array) -> Array:
-        return -weight
+    def offer(self, rows: Array, weight: Array, make_tile: Callable[[int], Tile]) -> None:
+        self._keep_lowest(-weight[rows], rows, make_tile)
 
 
 def close_up(frame: Frame, mark: Mark, place: str) -> Tile:

@@ -8,6 +8,7 @@ import numpy as np
 
 from edge.core.frames import Array, Detections, Footage
 from edge.messages import Message
+from edge.tasks.panel import Panel
 
 MAX_OVERLAY_SHAPES = 500
 
@@ -17,13 +18,16 @@ class Overlay(TypedDict, total=False):
 
     # x, y, diameter, and 0 for one that was rejected.
     circles: list[list[float]]
-    # Left, top, right, bottom; with a label for each.
+    # Left, top, right, bottom.
     boxes: list[list[float]]
-    labels: list[str]
     polygons: list[list[list[float]]]
-    # In CSS; green by default.
+    # For each box or, without boxes, each polygon.
+    labels: list[str]
+    # Of boxes and polygons, in CSS; magenta by default.
     colour: str
     caption: str
+    # Of a result only. It takes the place of the monitor's.
+    panel: Panel
 
 
 class Live:
@@ -42,6 +46,11 @@ class Live:
         """Where the config tells the size of the frames, more can be checked before the first one comes."""
         return None
 
+    @property
+    def shows_frames(self) -> bool:
+        """Whether the live page shows frames as they come, besides any `result`."""
+        return True
+
     def start(self, recording: str | None) -> None:
         """An unbroken run of frames begins. `recording` is its path within a watched folder."""
 
@@ -58,6 +67,10 @@ class Live:
     def overlay(self, detections: Detections, number: int) -> Overlay:
         """Of the frame with this number. Called from another thread, and only while a page is open."""
         return {"caption": f"{len(rows_of(detections, number))} detections"}
+
+    def result(self, detections: Detections) -> tuple[int, Overlay] | None:
+        """Of detections with messages: a frame of this batch, which the page keeps along with its figures."""
+        return None
 
 
 def rows_of(detections: Detections, number: int) -> Array:

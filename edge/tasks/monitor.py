@@ -3,9 +3,10 @@
 import math
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, TypedDict
+from typing import Any, ClassVar, NamedTuple
 
 from edge.messages import Alarm, Message
+from edge.tasks.panel import Panel
 
 # A metric's name, its labels besides `pipeline`, and its value.
 Sample = tuple[str, dict[str, str], float]
@@ -14,16 +15,9 @@ Sample = tuple[str, dict[str, str], float]
 class PipelineState(NamedTuple):
     is_running: bool
     fps: float | None
-
-
-class Panel(TypedDict, total=False):
-    # By label.
-    figures: dict[str, str]
-    # Why the figures are not valid.
-    warning: str
-    # Drawn as a histogram, from its `edges_um` and `volume_fraction`.
-    spectrum: Mapping[str, Any]
-    note: str
+    # Its recording has been played to the end.
+    is_finished: bool = False
+    valve_open: bool | None = None
 
 
 class Monitor:
@@ -66,14 +60,12 @@ class Monitor:
         received_s, fields = self._latest.get(topic, (0.0, None))
         return fields if time.monotonic() - received_s <= max_age_s else None
 
+    def final(self, topic: str, state: PipelineState) -> Any:
+        """The last message of a recording that has ended, which the page keeps however old it is."""
+        return self.latest(topic) if state.is_finished or self.config.watch else None
+
     def age_s(self, topic: str) -> float:
         return time.monotonic() - self._latest.get(topic, (-math.inf, None))[0]
-
-
-def not_valid(reasons: Iterable[str], lead: str = "Not valid") -> str:
-    """A panel's warning; empty without reasons."""
-    text = ", ".join(reasons).replace("_", " ")
-    return text and f"{lead}: {text}"
 
 
 def unwatched_alarm(name: str) -> Alarm:

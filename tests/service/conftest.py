@@ -2,11 +2,9 @@ import contextlib
 import json
 import math
 import os
-import shutil
 import subprocess
 import time
 from dataclasses import replace
-from tempfile import TemporaryDirectory, TemporaryFile
 from textwrap import dedent
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
@@ -103,28 +101,6 @@ class Daemon:
             assert time.monotonic() < deadline_s
             time.sleep(0.1)
         return pipeline
-
-    def page(self):
-        """The live page, as a real browser holds it after running its script."""
-        browser = (
-            shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-        )
-        if not browser:
-            pytest.skip("Chromium is not on the PATH")
-        flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
-        flags += (
-            " disable-component-update no-proxy-server dump-dom virtual-time-budget=2000 window-size=390,800"
-        )
-        flags += " no-sandbox" * (os.geteuid() == 0)
-        with TemporaryDirectory() as profile, TemporaryFile("w+", encoding="utf-8") as dom:
-            command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={profile}"]
-            with subprocess.Popen([*command, f"http://{self.http}/"], stdout=dom) as run:
-                # The browser's own clock races, so it would be done before a picture that it asked for came.
-                while run.poll() is None:
-                    self.preview()
-                    time.sleep(0.2)
-            dom.seek(0)
-            return dom.read()
 
     def check_types(self):
         tasks = {fields["pipeline"]: fields["task"] for fields in self.of("status")}

@@ -33,6 +33,7 @@ def test_a_card_held_still_gives_one_message(start, edge_command, tmp_path):
     live = page()
     assert live["panel"]["figures"]["Coverage %"] == f"{message['coverage_pct']:.1f}"
     assert np.array(live["picture"]["polygons"]) == pytest.approx(np.array([message["corners_px"]]), abs=1)
+    assert live["result"]["caption"].endswith(f"held.npy, frame {message['frame']}")
     daemon.finish(signal.SIGTERM)
     daemon.check_accounts()
     assert len(daemon.of("card")) == 1

@@ -47,7 +47,9 @@ def test_analyze_takes_it_with_its_own_option(run_edge, with_glint, glints, tmp_
     assert "--glint-gain does not apply to the cards task" in refused.stderr
 
 
-def test_the_daemon_runs_it_and_watch_the_metrics_and_the_page_show_it(start, run_edge, with_glint, glints):
+def test_the_daemon_runs_it_and_watch_the_metrics_and_the_page_show_it(
+    start, tab, run_edge, with_glint, glints
+):
     config = glints.with_name("edge.toml")
     config.write_text(
         "[pipelines.a]\ntask = 'glint'\nsource = 'glints.npy'\nfps = 20\nloop = true\nglint_gain = 2"
@@ -61,6 +63,7 @@ def test_the_daemon_runs_it_and_watch_the_metrics_and_the_page_show_it(start, ru
     )
     assert watched.stdout.endswith("a (replay)  brightest 42\n")
 
-    page = daemon.page()
-    assert "<dt>Brightest</dt><dd>42</dd>" in page and '<circle cx="12" cy="30"' in page
+    tab.goto(f"http://{daemon.http}/")
+    tab.wait_for_selector('circle[cx="12"][cy="30"]')
+    assert tab.inner_text(".figures") == "Brightest\n42"
     assert daemon.finish(signal.SIGTERM)["task"] == "glint"

@@ -22,7 +22,7 @@ def test_a_drop_is_followed_on_the_wire_in_metrics_in_watch_and_on_the_page(star
     assert "wet, " in line and "mm²" in line and "wet for ≥" in line
     while not (shown := json.loads(daemon.get("/live.json")[1])["pipelines"][0])["picture"]:
         time.sleep(0.1)
-    assert float(shown["panel"]["figures"]["Wet area"].removesuffix("mm²")) == expected
+    assert float(shown["panel"]["figures"]["Wet mm²"]) == expected
     assert len(shown["picture"]["polygons"][0]) > 8
     daemon.finish(signal.SIGTERM)
     frames = daemon.check_accounts()

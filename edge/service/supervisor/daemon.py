@@ -154,10 +154,10 @@ class Supervisor:
                 self._announce_if_slow(self._reload)
                 return
         except EdgeError as error:
-            sinks.health.is_reload_refused = True
+            sinks.health.refusal = str(error)
             sinks.notify_all(f"the new config is refused, and the old one goes on: {error}")
         else:
-            self._config, sinks.health.is_reload_refused = self._reload.config, False
+            self._config, sinks.health.refusal = self._reload.config, None
             self._list_pipelines()
             sinks.set_log(self._config.log)
             if sinks.authenticator:
@@ -196,7 +196,7 @@ class Supervisor:
         if not self._is_stopping and (self._reload or not self._is_started):
             self._notifier.extend_start(_START_EXTENSION_S)
         states = [f"{pipeline.name}: {pipeline.state}" for pipeline in self._sinks.pipelines]
-        refused = ["the latest config was refused"] * self._sinks.health.is_reload_refused
+        refused = ["the latest config was refused"] * bool(self._sinks.health.refusal)
         awaited = [f"a reload waits for {', '.join(self._reload.awaited)}"] if self._reload else []
         self._notifier.status("; ".join(states + (awaited or refused)))
 

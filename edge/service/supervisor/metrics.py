@@ -71,7 +71,8 @@ class Health:
 
     def __init__(self) -> None:
         self.records: RecordLog | None = None
-        self.is_reload_refused = False
+        # Why the latest reload was refused, if it was.
+        self.refusal: str | None = None
 
     def collect(self) -> Iterator[Metric]:
         records = self.records
@@ -79,7 +80,7 @@ class Health:
             "edge_log_failing", "1 while the log cannot be written.", bool(records and records.failing)
         )
         yield GaugeMetricFamily(
-            "edge_reload_refused", "1 when the latest reload was refused.", self.is_reload_refused
+            "edge_reload_refused", "1 when the latest reload was refused.", bool(self.refusal)
         )
 
 

@@ -85,6 +85,10 @@ class Pipeline:
         self.ready: ipc.Ready | None = None
         # The latest, with the time at which it came.
         self.preview: tuple[float, ipc.PreviewFrame] | None = None
+        # The latest that carries its own figures.
+        self.result: tuple[float, ipc.PreviewFrame] | None = None
+        # Why it failed, or last had to restart.
+        self.stop_cause = ""
         self._clock: ipc.FrameClock | None = None
         self._next_frame = 0
         self._latest_frame: tuple[int, int] | None = None
@@ -110,7 +114,8 @@ class Pipeline:
     @property
     def monitor_state(self) -> PipelineState:
         ready = self.ready
-        return PipelineState(self.state == "running", (ready.fps or ready.camera_fps) if ready else None)
+        fps = (ready.fps or ready.camera_fps) if ready else None
+        return PipelineState(self.state == "running", fps, self.state == "finished", self.valve_open)
 
     @property
     def valve_open(self) -> bool | None:
@@ -169,10 +174,12 @@ class Pipeline:
                 self._become_ready(report)
             case ipc.CameraLost(fault):
                 self._lose_camera(fault)
+            case ipc.PreviewFrame(fields={"panel": _}):
+                self.result = (time.monotonic(), report)
             case ipc.PreviewFrame():
                 self.preview = (time.monotonic(), report)
             case ipc.RecordingOpened():
-                self._recording, self._next_frame = report, 0
+                self._recording, self._next_frame, self.preview = report, 0, None
             case ipc.RecordingClosed() if self._recording:
                 self._finished.add(self._recording)
                 self._recording = None
@@ -195,7 +202,7 @@ class Pipeline:
                 )
 
     def note_restart(self, cause: str) -> None:
-        self.state = "restarting"
+        self.state, self.stop_cause = "restarting", self.redact(f"The pipeline {cause}.")
         self.restarts += 1
         self.task_monitor.interrupt()
         self.notify(f"the pipeline {cause}; restarting it")

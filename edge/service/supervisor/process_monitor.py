@@ -177,6 +177,7 @@ class ProcessMonitor:
             self._wait(pause_s)
 
     def _fail(self, error: str, exit_status: int) -> None:
+        self.pipeline.stop_cause = self.pipeline.redact(error)
         self._finish("failed", exit_status)
         if self.pipeline.has_run:
             self.pipeline.notify(error, is_error=True)

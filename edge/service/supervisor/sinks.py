@@ -36,9 +36,8 @@ class Sinks:
             return self.authenticator.secure(socket) if self.authenticator else socket
 
         self.publisher = Publisher(open_socket(zmq.PUB), config.publish)
-        web = WebServer(
-            config.http, build_registry(self.pipelines, self.latencies, self.health), self.pipelines
-        )
+        registry = build_registry(self.pipelines, self.latencies, self.health)
+        web = WebServer(config.http, registry, self.pipelines, self.health)
         stack.callback(web.close)
         self.banner = f"publishing on {self.publisher.endpoint}{' with CURVE' * bool(config.curve)}"
         self.banner += f", live page at http://{web.address}/, metrics at http://{web.address}/metrics"

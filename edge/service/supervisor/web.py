@@ -1,10 +1,12 @@
 """Serves the live page, /metrics and /healthz. Nothing can be changed through it."""
 
 import json
+import math
 import socket
 import socketserver
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -17,13 +19,20 @@ from prometheus_client.exposition import choose_encoder
 from edge.core.addresses import join_address, split_address
 from edge.errors import InputError
 from edge.service.supervisor.live_page import describe
+from edge.service.supervisor.metrics import Health
 from edge.service.supervisor.pipeline import Pipeline
 
 # The browser itself then refuses anything from elsewhere.
-_POLICY = (
-    "default-src 'none'; connect-src 'self'; img-src data:; "
-    "script-src 'unsafe-inline'; style-src 'unsafe-inline'"
-)
+_POLICY = "default-src 'self'; img-src data:"
+# By path: the file beside this one, and its type.
+_FILES = {
+    "/": ("live_page.html", "text/html"),
+    "/live_page.css": ("live_page.css", "text/css"),
+    "/live_page.js": ("live_page.js", "text/javascript"),
+    "/live_drawing.js": ("live_drawing.js", "text/javascript"),
+}
+# An open page asks at least this often, even from a hidden tab.
+_MAX_PAGE_PERIOD_S = 2.0
 
 
 class WebServer(socketserver.ThreadingTCPServer):
@@ -31,8 +40,11 @@ class WebServer(socketserver.ThreadingTCPServer):
 
     allow_reuse_address = daemon_threads = True
 
-    def __init__(self, address: str, registry: CollectorRegistry, pipelines: Sequence[Pipeline]) -> None:
-        self.registry, self.pipelines = registry, pipelines
+    def __init__(
+        self, address: str, registry: CollectorRegistry, pipelines: Sequence[Pipeline], health: Health
+    ) -> None:
+        self.registry, self.pipelines, self.health = registry, pipelines, health
+        self.page_asked_s = -math.inf
         host, port = split_address("http", address)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
@@ -43,6 +55,10 @@ class WebServer(socketserver.ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
 
     def close(self) -> None:
+        """An open page is first given time to learn how the pipelines ended."""
+        was_stopped = any(pipeline.state == "stopped" for pipeline in self.pipelines)
+        if not was_stopped and time.monotonic() < self.page_asked_s + _MAX_PAGE_PERIOD_S:
+            time.sleep(_MAX_PAGE_PERIOD_S)
         self.shutdown()
         self.server_close()
 
@@ -56,13 +72,16 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 10
 
     def do_GET(self) -> None:
-        path = self.path.partition("?")[0]
+        path, _, query = self.path.partition("?")
         pipelines = list(self.server.pipelines)
-        if path == "/":
-            page = resources.files("edge.service.supervisor").joinpath("live_page.html").read_bytes()
-            self._reply(HTTPStatus.OK, "text/html; charset=utf-8", page)
+        if path in _FILES:
+            name, content_type = _FILES[path]
+            body = resources.files("edge.service.supervisor").joinpath(name).read_bytes()
+            self._reply(HTTPStatus.OK, f"{content_type}; charset=utf-8", body)
         elif path == "/live.json":
-            body = json.dumps({"pipelines": [describe(pipeline) for pipeline in pipelines]}).encode()
+            self.server.page_asked_s = time.monotonic()
+            described = [describe(pipeline, with_pictures=query != "no_pictures") for pipeline in pipelines]
+            body = json.dumps({"pipelines": described, "refusal": self.server.health.refusal}).encode()
             self._reply(HTTPStatus.OK, "application/json", body)
         elif path == "/metrics":
             encode, content_type = choose_encoder(self.headers.get("Accept", ""))

@@ -48,6 +48,8 @@ class MeasuringLoop:
             if file:
                 file.check_unchanged(_FILE_CHECK_S)
             self._report(detections, {"buffer": taken_ns - int(batch.t_ns[-1]), **task.stage_ns})
+            if detections.messages:
+                self._preview.send_result(batch, detections, self._live)
             if self._preview.wanted:
                 self._preview.offer(batch, detections, self._live)
             if self._clips:

@@ -1,16 +1,13 @@
-"""The cards task in the supervisor: the latest card, as metrics and on the live page."""
+"""The cards task in the supervisor: the latest card, as metrics."""
 
 from collections.abc import Iterator
 from typing import ClassVar
 
-from edge.tasks.monitor import Monitor, Panel, PipelineState, Sample, not_valid
+from edge.tasks.monitor import Monitor, PipelineState, Sample
+from edge.tasks.panel import Panel
 
-# Shown only for a valid card. By field: the label on the page, and its decimals.
-_SIZED_FIGURES = {
-    "stains_per_cm2": ("Stains a cm²", 1),
-    "dv50_um": ("Dv50 µm", 0),
-    "litres_per_ha": ("L/ha", 1),
-}
+# Given only for a valid card.
+_SIZED_FIGURES = ("stains_per_cm2", "dv50_um", "litres_per_ha")
 
 
 class CardMonitor(Monitor):
@@ -36,14 +33,6 @@ class CardMonitor(Monitor):
             if card["valid"] and card[name] is not None:
                 yield f"edge_card_{name}", {}, card[name]
 
-    def panel(self, state: PipelineState) -> Panel | None:
-        if not (card := self.latest("card")):
-            return None
-        figures = {"Coverage %": f"{card['coverage_pct']:.1f}"}
-        for name, (label, decimals) in _SIZED_FIGURES.items():
-            figures[label] = f"{card[name]:.{decimals}f}" if card["valid"] and card[name] is not None else "–"
-        return {
-            "figures": figures,
-            "warning": not_valid(card["reasons"], "Only coverage is valid"),
-            "note": f"Card {card['card']}, read {self.age_s('card'):.0f}\xa0s ago",
-        }
+    def panel(self, state: PipelineState) -> Panel:
+        """Once a card is read, its panel comes from the worker, along with its picture."""
+        return {"verdict": "No card yet"}

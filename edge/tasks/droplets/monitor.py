@@ -10,9 +10,11 @@ from typing import Any, ClassVar, cast
 from edge.core.size_classes import KINDS
 from edge.messages import Message, SpectrumFields
 from edge.tasks.droplets.alarms.monitor import AlarmMonitor
-from edge.tasks.droplets.messages import Histogram, main_kind
+from edge.tasks.droplets.messages import Histogram
+from edge.tasks.droplets.panel import DropletPanel
 from edge.tasks.droplets.settings import DropletLiveSettings
-from edge.tasks.monitor import Monitor, Panel, PipelineState, Sample, not_valid
+from edge.tasks.monitor import Monitor, PipelineState, Sample
+from edge.tasks.panel import Panel
 
 # A histogram that is this many periods old is no longer shown.
 _STALE_PERIODS = 3
@@ -38,6 +40,7 @@ class DropletMonitor(Monitor):
 
     def __init__(self, config: DropletLiveSettings) -> None:
         super().__init__(config)
+        self._panel = DropletPanel()
         self._alarms = AlarmMonitor(config.alarms, time.monotonic())
 
     def reconfigure(self, config: DropletLiveSettings) -> Sequence[Message]:
@@ -55,7 +58,9 @@ class DropletMonitor(Monitor):
             self._alarms.valve.command(value, time.monotonic())
 
     def receive(self, message: Message, epoch_ns: int) -> Sequence[Message]:
-        changes = self._alarms.observe(cast(Histogram, message.fields), time.monotonic())
+        histogram = cast(Histogram, message.fields)
+        self._panel.add(histogram)
+        changes = self._alarms.observe(histogram, time.monotonic())
         alarms = (Message("alarm", message.t_capture_ns, alarm) for alarm in changes)
         return [*super().receive(message, epoch_ns), *alarms]
 
@@ -77,25 +82,9 @@ class DropletMonitor(Monitor):
                 for upper_um, share in _half_octaves(spectrum).items():
                     yield "edge_volume_fraction", {**labels, "diameter_um": upper_um}, share
 
-    def panel(self, state: PipelineState) -> Panel | None:
-        if not (histogram := self._fresh(state)):
-            return None
-        kind, warning = main_kind(histogram), not_valid(histogram["reasons"])
-        if not (spectrum := histogram[kind]):
-            return {"warning": warning}
-        window = f"{histogram['window_s']:.1f}\xa0s"
-        basis = " (indicative)" * (spectrum["class_basis"] == "indicative")
-        return {
-            "figures": {
-                f"Class{basis}": str(spectrum["size_class"]),
-                "Dv10 µm": f"{spectrum['dv10_um']:.0f}",
-                "Dv50 µm": f"{spectrum['dv50_um']:.0f}",
-                "Dv90 µm": f"{spectrum['dv90_um']:.0f}",
-            },
-            "warning": warning,
-            "spectrum": spectrum,
-            "note": f"Volume by µm ({kind}): {spectrum['droplets']} droplets in {window}",
-        }
+    def panel(self, state: PipelineState) -> Panel:
+        histogram = self._fresh(state) or self.final("histogram", state)
+        return self._panel.of(histogram, state) | {"watched_nozzle": self.config.nozzle}
 
     def _fresh(self, state: PipelineState) -> Histogram | None:
         config = self.config

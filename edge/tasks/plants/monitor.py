@@ -1,10 +1,12 @@
-"""The plants task in the supervisor: the clock and the totals of `targets` messages, and their metrics."""
+"""The plants task in the supervisor: the clock and totals of `targets` messages, with metrics and panel."""
 
+import time
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from edge.messages import Message
 from edge.tasks.monitor import Monitor, PipelineState, Sample
+from edge.tasks.panel import Panel, figure, verdict
 from edge.tasks.plants.messages import Targets
 from edge.tasks.plants.reasons import CLOSED_REASONS
 from edge.tasks.plants.settings import PlantLiveSettings
@@ -28,10 +30,11 @@ class PlantMonitor(Monitor):
     def __init__(self, config: PlantLiveSettings) -> None:
         super().__init__(config)
         self._totals = {"late": 0, "passed_m": 0.0, "unseen_m": 0.0}
+        self._epoch_ns = 0
 
     def receive(self, message: Message, epoch_ns: int) -> Sequence[Message]:
         """A worker's plan has monotonic times, and counts only since its last plan."""
-        plan = dict(message.fields)
+        plan, self._epoch_ns = dict(message.fields), epoch_ns
         self._totals = {name: total + plan[name] for name, total in self._totals.items()}
         plan |= self._totals | {"t_expires_ns": plan["t_expires_ns"] + epoch_ns}
         plan |= {name: [t_ns + epoch_ns for t_ns in plan[name]] for name in ("t_open_ns", "t_close_ns")}
@@ -51,3 +54,23 @@ class PlantMonitor(Monitor):
             yield "edge_view_seen_pct", {}, plan["seen_pct"]
             if plan["speed_m_s"] is not None:
                 yield "edge_ground_speed_m_s", {"source": plan["speed_source"]}, plan["speed_m_s"]
+
+    def panel(self, state: PipelineState) -> Panel:
+        if not self.config.targets:
+            return {}
+        plan: Targets | None = self.latest("targets", _STALE_S)
+        closed = plan["closed"] if plan else "no_plan"
+        now_ns = time.monotonic_ns() + self._epoch_ns
+        windows = zip(plan["nozzle"], plan["t_open_ns"], plan["t_close_ns"], strict=True) if plan else ()
+        opened = {nozzle for nozzle, open_ns, close_ns in windows if open_ns <= now_ns < close_ns}
+        panel: Panel = {
+            "figures": {
+                "Speed m/s": figure(plan["speed_m_s"] if plan else None, "{:.2f}"),
+                "Seen well %": figure(plan["seen_pct"] if plan else None, "{:.0f}"),
+                "Late": f"{self._totals['late']:,}",
+            },
+            "planned_open": [nozzle in opened for nozzle in range(len(self.config.targets.nozzles))],
+        }
+        if state.is_finished:
+            return panel
+        return panel | verdict([closed] if closed else [], CLOSED_REASONS, "Planning", "All valves closed")

@@ -1,9 +1,12 @@
 """The wetting task in the supervisor: its latest message, as metrics and on the live page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
-from edge.tasks.monitor import Monitor, Panel, PipelineState, Sample, not_valid
+from edge.messages import Message
+from edge.tasks.monitor import Monitor, PipelineState, Sample
+from edge.tasks.panel import Panel, Trend, figure, verdict
+from edge.tasks.wetting.reasons import REASONS
 
 _STALE_S = 3.0
 # Without a frame rate, as in a watched folder, there is no telling when the next message is due.
@@ -23,28 +26,38 @@ _GAUGES = {
 class WettingMonitor(Monitor):
     METRICS: ClassVar = {name: ("gauge", text) for name, text in _GAUGES.values()}
 
+    def __init__(self, config: Any) -> None:
+        super().__init__(config)
+        self._trends = {"px": Trend(), "mm2": Trend()}
+
+    def receive(self, message: Message, epoch_ns: int) -> Sequence[Message]:
+        for unit, trend in self._trends.items():
+            if (area := message.fields[f"area_{unit}"]) is not None:
+                trend.add(area, is_valid=True)
+        return super().receive(message, epoch_ns)
+
     def samples(self, state: PipelineState) -> Iterator[Sample]:
         if fields := self._fresh(state):
             yield from (
                 (name, {}, fields[key]) for key, (name, _) in _GAUGES.items() if fields[key] is not None
             )
 
-    def panel(self, state: PipelineState) -> Panel | None:
-        if not (fields := self._fresh(state)):
-            return None
-
-        def figure(name: str, form: str) -> str:
-            return "–" if fields[name] is None else form.format(fields[name])
-
-        unit, form = ("px", "{:.0f} px") if "no_scale" in fields["reasons"] else ("mm2", "{:.2f} mm²")
-        return {
+    def panel(self, state: PipelineState) -> Panel:
+        if not (fields := self._fresh(state) or self.final("wetting", state)):
+            return {"verdict": "No result"}
+        key, unit, digits = ("px", "px", 0) if "no_scale" in fields["reasons"] else ("mm2", "mm²", 2)
+        form = f"{{:.{digits}f}}"
+        reasons = [reason for reason in fields["reasons"] if reason != "never_wet"]
+        return verdict(reasons, REASONS, "No drop yet" if "never_wet" in fields["reasons"] else "Valid") | {
             "figures": {
+                f"Wet {unit}": figure(fields[f"area_{key}"], form),
+                f"Largest {unit}": figure(fields[f"max_area_{key}"], form),
+                "Lifetime s": figure(
+                    fields["lifetime_s"], "≥" * bool(fields["lifetime_lower_bound"]) + "{:.1f}"
+                ),
                 "Leaf": fields["state"],
-                "Wet area": figure(f"area_{unit}", form),
-                "Largest": figure(f"max_area_{unit}", form),
-                "Lifetime": figure("lifetime_s", "≥ " * bool(fields["lifetime_lower_bound"]) + "{:.1f} s"),
             },
-            "warning": not_valid(reason for reason in fields["reasons"] if reason != "never_wet"),
+            "charts": [self._trends[key].chart(f"Wet area, {unit}", state.is_finished)],
         }
 
     def _fresh(self, state: PipelineState) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from edge.core.frames import Array, Detections, Frame
 from edge.core.spectrum import BINS_PER_OCTAVE
 from edge.reporting.display import ACCEPTED_COLOUR, REJECTED_COLOUR, Mark
-from edge.reporting.gallery import ReservoirSample
+from edge.reporting.gallery import HeaviestSample, ReservoirSample
 from edge.reporting.output import Output
 from edge.tasks.droplets.accumulator import SpectrumAccumulator
 from edge.tasks.droplets.batch.hardware_log import HardwareLog
@@ -39,6 +39,7 @@ class DropletResults(Results):
     def __init__(self, input: Input, settings: DropletSettings, output: Output) -> None:
         super().__init__(input, settings, output)
         self.galleries = [
+            HeaviestSample("Accepted: the largest drops", 8),
             ReservoirSample("Accepted: in the spectrum", 24),
             ReservoirSample("Rejected: too blurred to size", 8),
             ReservoirSample("Rejected: too small to size", 8),
@@ -84,8 +85,10 @@ class DropletResults(Results):
         small = ~blurred & (detections.details["true_px"] < MIN_DIAMETER_PX)
         groups = accepted, blurred, small, ~(accepted | blurred | small)
         # The sample is weighted by diameter, or the few large drops that hold the volume would not show.
-        for gallery, belongs in zip(self.galleries, groups, strict=True):
+        for gallery, belongs in zip(self.galleries[1:], groups, strict=True):
             self._offer(gallery, np.flatnonzero(belongs), diameter_px, detections, frames)
+        largest = _largest_of_each_track(np.flatnonzero(accepted), detections)
+        self._offer(self.galleries[0], largest, diameter_px, detections, frames)
         if len(diameter_px) and math.isnan(detections.columns["diameter_um"][0]):
             self._pixel_count += np.histogram(diameter_px[accepted], PIXEL_EDGES)[0]
 
@@ -110,6 +113,13 @@ class DropletResults(Results):
 
     def _write_droplets(self, columns: dict[str, Array]) -> None:
         self._write("droplets.csv", columns, columns["first_frame"])
+
+
+def _largest_of_each_track(rows: Array, detections: Detections) -> Array:
+    """Of these rows. One without a track stands alone."""
+    rows = rows[np.argsort(-detections.columns["diameter_px"][rows], kind="stable")]
+    track = detections.columns["track"][rows]
+    return rows[np.unique(np.where(track < 0, -1 - rows, track), return_index=True)[1]]
 
 
 def kept_accumulator(kept: dict[str, Any]) -> SpectrumAccumulator:
