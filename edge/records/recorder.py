@@ -149,7 +149,9 @@ class BoomRecorder:
 def _boom(targets: Any) -> Fields:
     nozzles = targets.nozzles
     return {
-        **targets.model_dump(include={"mode", "open_lag_s", "close_lag_s", "rated_bar", "antenna"}),
+        **targets.model_dump(
+            include={"mode", "open_lag_s", "close_lag_s", "min_speed_m_s", "rated_bar", "antenna"}
+        ),
         **{key: [getattr(each, key) for each in nozzles] for key in ("forward_m", "right_m", "width_m")},
         "rated_l_min": [each.rated_l_min or targets.rated_l_min for each in nozzles],
     }

@@ -73,6 +73,16 @@ class SpectrumHistory:
         }
 
 
+class CardHistory:
+    def __init__(self) -> None:
+        self.count = 0
+        self.latest: deque[Fields] = deque(maxlen=LISTED)
+
+    def add(self, message: Fields) -> None:
+        self.count += 1
+        self.latest.append(message)
+
+
 class LogSummary:
     """Time is added up from the windows' own periods, so no step of the wall clock disturbs it."""
 
@@ -104,6 +114,8 @@ class LogSummary:
 
     def add_alarm(self, message: Fields) -> None:
         self._count_message("alarm", message)
+        if message.get("update"):
+            return
         self.alarm_count += 1
         self.raised[message["alarm"]] += message["active"]
         self.alarms.append((self.logged_s, message))

@@ -10,12 +10,14 @@ import numpy as np
 from edge.core.frames import Array
 from edge.core.size_classes import KINDS
 from edge.messages import Fields
-from edge.reporting.table import Table, text_column
+from edge.reporting.output import Output
+from edge.reporting.table import text_column
 
 _BATCH_ROWS = 4096
 _EPOCH = datetime(1970, 1, 1)
 
 _FIGURES = ("dv10_um", "dv50_um", "dv90_um", "d32_um", "span", "v100_pct", "v150_pct")
+_PULSE_FIGURES = ("rate_hz", "duty", "open_lag_s", "close_lag_s")
 _ORIGIN = {"time_utc": str, "t_capture_ns": int, "pipeline": str, "origin": str, "run_id": str, "seq": int}
 # For each file, its columns and their types.
 COLUMNS: dict[str, dict[str, type]] = {
@@ -24,12 +26,27 @@ COLUMNS: dict[str, dict[str, type]] = {
         **{"recording": str, "window_s": float, "frames": int, "valid": int, "reasons": str},
         **{"spectrum": str, "droplets": int, **dict.fromkeys(_FIGURES, float)},
         **{"dv50_low_um": float, "dv50_high_um": float, "v100_lower_bound": int, "v150_lower_bound": int},
-        **{"size_class": str, "class_basis": str},
+        **{"size_class": str, "class_basis": str, "pressure_bar": float},
+        **{f"pulse_{name}": float for name in _PULSE_FIGURES},
     },
     "alarms.csv": {
         **_ORIGIN,
         **{"alarm": str, "active": int, "spectrum": str, "value_pct": float, "limit_pct": float},
-        **{"size_class": str, "allowed_classes": str, "text": str},
+        **{"size_class": str, "allowed_classes": str, "text": str, "update": int},
+    },
+    "cards.csv": {
+        **_ORIGIN,
+        **{
+            "card": int,
+            "valid": int,
+            "reasons": str,
+            "coverage_pct": float,
+            "coverage_valid": int,
+            "stains": int,
+        },
+        **dict.fromkeys(
+            ["stains_per_cm2", "dv10_um", "dv50_um", "dv90_um", "litres_per_ha", "area_cm2"], float
+        ),
     },
     "bins.csv": {
         **{"pipeline": str, "run_id": str, "seq": int, "valid": int, "spectrum": str},
@@ -49,6 +66,8 @@ def _time(message: Fields) -> Fields:
 def histogram_rows(message: Fields) -> Iterable[Fields]:
     """One for each spectrum. A window without any still has a row, to say why."""
     window = message | _time(message) | {"reasons": " ".join(message["reasons"])}
+    if pulses := message.get("pulses"):
+        window |= {f"pulse_{name}": pulses.get(name) for name in _PULSE_FIGURES}
     return [
         window
         | spectrum
@@ -62,7 +81,11 @@ def alarm_rows(message: Fields) -> Iterable[Fields]:
     value, limit = message["value"], message["limit"]
     own = {"size_class" if isinstance(value, str) else "value_pct": value}
     own |= {"allowed_classes": " to ".join(limit)} if isinstance(limit, list) else {"limit_pct": limit}
-    return [message | _time(message) | own]
+    return [{"update": False} | message | _time(message) | own]
+
+
+def card_rows(message: Fields) -> Iterable[Fields]:
+    return [{"coverage_valid": True} | message | _time(message) | {"reasons": " ".join(message["reasons"])}]
 
 
 def bin_rows(message: Fields) -> Iterable[Fields]:
@@ -81,9 +104,10 @@ def bin_rows(message: Fields) -> Iterable[Fields]:
 class RowWriter:
     """Gathers rows into the batches of columns that a Table takes."""
 
-    def __init__(self, table: Table, columns: dict[str, type]) -> None:
-        self._table, self._columns = table, columns
-        self._cells: list[list[Any]] = [[] for _ in columns]
+    def __init__(self, output: Output, name: str) -> None:
+        output.open_table(name)
+        self._table, self._columns = output.table(name), COLUMNS[name]
+        self._cells: list[list[Any]] = [[] for _ in self._columns]
 
     def add(self, row: Fields) -> None:
         for cells, name in zip(self._cells, self._columns, strict=True):

@@ -17,6 +17,8 @@ DECIMALS = {
     **dict.fromkeys(["x_px", "y_px", "x1", "y1", "x2", "y2", "diameter_um"], 2),
     "speed_m_s": 4,
     "t_s": 7,
+    **dict.fromkeys(["litres", "standing_litres", "assumed_litres"], 6),
+    **dict.fromkeys(["latitude_deg", "longitude_deg"], 8),
     "direction_deg": 1,
     **dict.fromkeys(["flux_weight", "spatial_weight", "volume_fraction", "number_fraction"], 6),
     **dict.fromkeys(["cumulative_volume_fraction", "flow_ml_min"], 6),

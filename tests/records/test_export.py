@@ -1,11 +1,13 @@
 """`edge log`, on a log that the daemon wrote in version 1 of the format. Never write that log anew."""
 
 import csv
+import re
 import shutil
 import tracemalloc
 from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import msgpack
 import numpy as np
@@ -132,6 +134,15 @@ def test_means_rest_on_valid_windows_of_one_origin_by_their_time(tmp_path):
     assert mean["volume_fraction"] == pytest.approx(HISTOGRAM["flux"]["volume_fraction"])
 
 
+def test_an_alarm_whose_text_changes_is_raised_once(tmp_path):
+    records = [("alarm", ALARM), ("alarm", ALARM | {"seq": ALARM["seq"] + 1, "update": True})]
+    (summary,) = export(save(tmp_path / "log", records), tmp_path).summaries.values()
+    assert summary.raised.total() == 1 and [row["update"] for row in rows(tmp_path / "alarms.csv")] == [
+        "0",
+        "1",
+    ]
+
+
 def test_memory_does_not_grow_with_the_log(tmp_path, monkeypatch):
     monkeypatch.setattr("edge.records.tables._BATCH_ROWS", 64)
     peaks = []
@@ -161,12 +172,19 @@ def test_the_report_in_a_browser_shows_a_step_and_keeps_text_as_text(browse, tmp
         and "a simulation" in page["text"]
     )
     assert not {"img", "script"} & set(page["tags"]) and page["links"] == [] and page["overflow"] == 0
-    chart = page["charts"][0]
-    left, top = np.array(chart["curves"][1]).T
-    minutes, dv50_um = (
-        np.polyval(np.polyfit([at[axis] for _, at in ticks], [value for value, _ in ticks], 1), pixels)
-        for axis, ticks, pixels in ((0, chart["x"], left), (1, chart["y"], top))
+    svg = ElementTree.fromstring(
+        re.search("<svg.*?</svg>", (out / "report.html").read_text("utf-8"), re.S)[0]
     )
+    marks = re.findall(r"M([\d.]+) ([\d.]+)", svg.find("g[title='Dv50']/path").get("d"))
+
+    def read_axis(axis, pixels):
+        ticks = [
+            (float(each.get(axis)), float(each.text)) for each in svg.findall(f"*[@class='{axis} tick']")
+        ]
+        return np.polyval(np.polyfit(*zip(*ticks, strict=True), 1), pixels)
+
+    # A tick's text stands 4 px below its line.
+    minutes, dv50_um = map(read_axis, "xy", (np.array(marks, float) + np.array([0, 4])).T)
     assert dv50_um[minutes < 9.8] == pytest.approx(400, abs=6)
     assert dv50_um[minutes > 10.2] == pytest.approx(250, abs=6)
     assert minutes.max() == pytest.approx(20, abs=0.2)

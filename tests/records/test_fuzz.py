@@ -4,12 +4,16 @@ import copy
 import math
 import os
 import random
+from datetime import datetime
 
 import msgpack
 import pytest
 
+from edge.records.export import export_log
 from edge.records.format import frame
+from edge.records.reader import LogReader
 
+from .test_applied import Rig, watcher
 from .test_export import ALARM, HISTOGRAM, RECORDS, export, rows, save
 
 ROUNDS = int(os.environ.get("EDGE_FUZZ_ROUNDS", 300))
@@ -35,9 +39,9 @@ VALUES = [
 GOOD = frame(msgpack.packb(["histogram", HISTOGRAM]))
 
 
-def damaged(rng):
+def damaged(rng, record=None):
     record = copy.deepcopy(
-        rng.choice([["histogram", HISTOGRAM], ["alarm", ALARM], list(rng.choice(RECORDS))])
+        record or rng.choice([["histogram", HISTOGRAM], ["alarm", ALARM], list(rng.choice(RECORDS))])
     )
     holder, key = record, int(rng.random() < 0.97)
     while isinstance(inner := holder[key], dict | list) and inner and rng.random() < 0.9:
@@ -66,6 +70,22 @@ def test_a_damaged_log_keeps_its_good_records(tmp_path, seed):
     assert "00000001.edgelog" in error and "\n" not in error
     good = [row for row in rows(tmp_path / "out/histograms.csv") if row["seq"] == str(HISTOGRAM["seq"])]
     assert len(good) >= 30 and (tmp_path / "out/report.html").exists()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(ROUNDS // 100))
+def test_a_damaged_shift_keeps_its_good_records(tmp_path, seed):
+    rng, rig = random.Random(seed), Rig(tmp_path, watcher(nozzle=0))
+    rig.pipelines[1].alarms = {"flow_lost": ""}
+    rig.go(200, 2, lambda: [rng.random() < 0.5 for _ in range(4)], turn_deg=400, tick_ms=500, duty=0.5)
+    records = list(map(list, LogReader(rig.save())))
+    (tmp_path / "00000001.edgelog").write_bytes(
+        b"".join(
+            damaged(rng, each) if at % 2 else frame(msgpack.packb(each)) for at, each in enumerate(records)
+        )
+    )
+    assert len(export_log(tmp_path, rig.out, datetime.min, datetime.max, False, True).errors) == 1
+    assert len(rows(rig.out / "track.csv")) >= 100
 
 
 def test_a_class_alarm_that_was_cleared_without_a_value(tmp_path):
