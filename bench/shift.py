@@ -15,7 +15,7 @@ import numpy as np
 
 from edge.config import PipelineConfig
 from edge.errors import EdgeError
-from edge.messages import Fields, Origin
+from edge.messages import Fields, Origin, State
 from edge.records.format import MAX_FILE_BYTES, frame, log_files
 from edge.records.recorder import Recorder
 
@@ -35,6 +35,7 @@ class StandIn:
     name: str
     config: PipelineConfig
     origin: Origin = "simulated"
+    state: State = "running"
     alarms: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from edge.config import PipelineConfig
-from edge.messages import VERSION, Fields, Origin
+from edge.messages import VERSION, Fields, Origin, State
 from edge.tasks import TASKS
 
 # A controller repeats its report each second. What it did during a longer silence than this is unknown.
@@ -28,6 +28,7 @@ class RecordedPipeline(Protocol):
     name: str
     config: PipelineConfig
     origin: Origin
+    state: State
     alarms: dict[str, str]
 
     def notify(self, text: str) -> None: ...
@@ -241,10 +242,11 @@ class Recorder:
         spectrum: Mapping[str, Any] = {}
         if histogram["valid"] and now_ms - at_ms <= 1000 * (config.histogram.period_s + 2):
             spectrum = histogram[config.alarms.spectrum or ("flux" if histogram["flux"] else "spatial")] or {}
+        watched_for = [name for name in ("size_class", "flow_lost") if getattr(config.alarms, name)]
         return {
             "pipeline": pipeline.name,
             "nozzle": config.nozzle if config.nozzle is not None and config.nozzle < nozzles else None,
-            "watched_for": [name for name in ("size_class", "flow_lost") if getattr(config.alarms, name)],
+            "watched_for": watched_for if pipeline.state == "running" else [],
             "alarms": list(pipeline.alarms),
             "dv50_um": spectrum.get("dv50_um"),
             "size_class": spectrum.get("size_class"),

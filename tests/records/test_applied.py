@@ -308,7 +308,7 @@ def test_simulated_spray_is_kept_from_a_live_boom_and_a_replay_says_so(tmp_path)
         rig.go(5, 2, ALL)
         assert rig.export()["blocked_m2"] == about(blocked_m2)
         report = (rig.out / "report.html").read_text(encoding="utf-8")
-        assert ("played from recordings" in report) == (origin == "replay") and "not watched" in report
+        assert ("played from recordings" in report) == (origin == "replay") and "not checked" in report
         assert {each["properties"]["origin"] for each in rig.features()} == {origin}
 
 

@@ -152,17 +152,16 @@ def _spray(shift: Shift, total: dict[str, float]) -> dict[str, str]:
     """An alarm that nothing watched for must not read as none raised."""
     if math.isnan(total["sprayed_m2"]):
         return {}
-    watched = {name for name, _ in shift.watched}
     nozzles = {nozzle for name, nozzle in shift.watched if name == "flow_lost"}
     numbers = [f"nozzle {each}" for each in range(shift.nozzles) if each in nozzles]
     numbers += ["a nozzle of unknown number"] * (None in nozzles)
     classes = [each for each in SIZE_CLASSES if shift.class_m2.get(each)]
+    has_band = any(name == "size_class" for name, _ in shift.watched)
+    is_judged = shift.raised["size_class"] or (has_band and classes)
     return {
         **{f"Sprayed {each}": _area(shift.class_m2[each]) for each in classes},
         "Sprayed with no valid spectrum": _area(shift.class_m2[None]),
-        "Sprayed out of class": _area(shift.alarm_m2.get("size_class", 0))
-        if "size_class" in watched
-        else "not watched",
+        "Sprayed out of class": _area(shift.alarm_m2.get("size_class", 0)) if is_judged else "not checked",
         **{
             f"Sprayed during {name}": _area(m2) for name, m2 in shift.alarm_m2.items() if name != "size_class"
         },
