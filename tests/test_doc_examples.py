@@ -29,6 +29,7 @@ from edge.cli.main import COMMANDS, build_app, refuse_repeated_options
 from edge.config import Config, PipelineConfig, load_config
 from edge.core.camera_settings import CameraSettings, is_camera
 from edge.core.settings import options_of, with_options
+from edge.core.spreadsheet import Column, read_sheet
 from edge.errors import InputError
 from edge.records.reader import LogReader
 from edge.settings import TaskSettings
@@ -37,7 +38,6 @@ from edge.sources.rendered_cards import photograph, render_card
 from edge.sources.scenes import demo_scene
 from edge.sources.simulator import SimulatedRecording
 from edge.tasks import TASKS
-from edge.tasks.cards.batch.positions import read_positions
 
 from .service.conftest import start  # noqa: F401
 from .test_docs import PAGES, ROOT, prose
@@ -118,7 +118,7 @@ def test_settings_and_addresses_within_the_text_are_accepted(tmp_path):
 @pytest.mark.parametrize("text", blocks("csv"))
 def test_a_sheet_is_read(text, tmp_path):
     (tmp_path / "sheet.csv").write_text(text)
-    assert read_positions(tmp_path / "sheet.csv")
+    assert not read_sheet(tmp_path / "sheet.csv", {"file": Column(["file"])}).warnings
 
 
 def simple_commands(script):

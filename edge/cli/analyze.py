@@ -55,10 +55,22 @@ def _condition(metavar: str, what: str) -> Any:
 def analyze(
     task: Annotated[str, typer.Argument(metavar="TASK", help=f"One of {', '.join(TASKS)}.")],
     inputs: Annotated[
-        list[Path] | None, typer.Argument(metavar="INPUT...", help="Recordings, pictures or folders.")
+        list[Path] | None,
+        typer.Argument(
+            metavar="INPUT...", help="Recordings, pictures or folders; or finished results, to compare."
+        ),
     ] = None,
     *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    sheet: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="A CSV or xlsx table: a row for each input, with its settings and labels."
+        ),
+    ] = None,
+    group_by: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Average the results that share these labels.")
+    ] = None,
     video: Annotated[
         bool, typer.Option("--video", help="Also draw the detections over the footage.")
     ] = False,
@@ -90,7 +102,8 @@ def analyze(
     # By default the collector would run hundreds of times during the imports below.
     gc.set_threshold(50_000)
     from edge import offline
-    from edge.offline.analysis import batch_error
+    from edge.offline.opening import batch_error
+    from edge.offline.summary import summary_lines
 
     conditions = offline.Conditions(nozzle or (), pressure_bar or (), distance_mm or (), position_mm or ())
     if scheduler:
@@ -102,6 +115,8 @@ def analyze(
         summary = offline.analyze(
             inputs or (),
             out,
+            sheet=sheet,
+            group_by=group_by or (),
             conditions=conditions,
             video=video,
             masks=masks,
@@ -116,7 +131,7 @@ def analyze(
             **settings,
             **batch_settings,
         )
-    typer.echo("\n".join(TASKS[task].study.load().lines(summary)))
+    typer.echo("\n".join(summary_lines(summary)))
     typer.echo(f"Report: {typer.format_filename(out / 'report.html')}")
     for warning in summary["warnings"]:
         typer.echo(f"warning: {warning}", err=True)

@@ -10,6 +10,8 @@ from edge.core.atomic import replacing
 
 MANIFEST_NAME = ".edge-manifest.json"
 MANIFEST_VERSION = 1
+# What `edge analyze` keeps for regrouping. summary.json does not list it.
+FINISHED_NAME = ".edge-measured"
 # A run writes its report and summary, and closes its tables, within this time.
 _FINISHING_NS = 10**9
 _SUMMARY_FILES = ("report.html", "summary.json")
@@ -49,7 +51,7 @@ def _parse(path: Path, *_stamp: int) -> dict[str, Checksums]:
     elif content["edge_version"] and content["task"] == "eval":
         commands = {"model eval": dict.fromkeys(_SUMMARY_FILES, ())}
     else:
-        commands = {f"analyze {content['task']}": dict.fromkeys(content["files"], ())}
+        commands = {f"analyze {content['task']}": dict.fromkeys([*content["files"], FINISHED_NAME], ())}
     return {
         command: {name: list(sums) for name, sums in files.items() if _is_within(PurePath(name))}
         for command, files in commands.items()

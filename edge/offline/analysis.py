@@ -1,48 +1,49 @@
 """One batch run, from input files to the results folder."""
 
-import json
 import os
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
-from importlib.metadata import version
-from itertools import chain, islice
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
-import numpy as np
-
-from edge.core.frames import Array
-from edge.core.settings import with_options
+from edge.core.settings import option_name, with_options
 from edge.errors import EdgeError, InputError
+from edge.offline.comparison import read_results, summaries_among
 from edge.offline.conditions import Conditions
+from edge.offline.finished import FinishedRecordings
+from edge.offline.groups import choose_headings
 from edge.offline.journal import Journal
+from edge.offline.labels import StudySheet
+from edge.offline.opening import (
+    Inputs,
+    batch_error,
+    open_files,
+    open_frames,
+    paths_or_frames,
+    without_left_out,
+)
 from edge.offline.piece import Drawings
 from edge.offline.plan import MIN_CHUNK_FRAMES, usual_chunk_frames
 from edge.offline.result import Analysis, Tables
 from edge.offline.scheduler import Progress, RecordingJob, Scheduler
+from edge.offline.study_tables import table_names
+from edge.offline.summary import summarise_batch, summarise_comparison, write_summary
 from edge.offline.workers import LocalWorkers, Workers
 from edge.reporting.output import GuardedOutput, Output
-from edge.reporting.page import render_report
-from edge.reporting.summary import plain_json, printable
 from edge.settings import TaskSettings, refuse_others
-from edge.sources.arrays import ArrayRecording
-from edge.sources.files.discovery import FolderSearch, open_recordings
 from edge.tasks import TASKS
-from edge.tasks.inputs import Input, name_inputs, search_rules
-from edge.tasks.runner import choose_frames
 from edge.tasks.study import Measured, Study
-
-SUMMARY_VERSION = 1
-
-Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Array | Iterable[Array]
 
 
 def analyze(
-    inputs: Inputs,
+    inputs: Inputs = (),
     out: str | os.PathLike[str] | None = None,
     settings: TaskSettings | None = None,
     *,
+    sheet: str | os.PathLike[str] | None = None,
+    group_by: str | Sequence[str] = (),
     conditions: Conditions | None = None,
     video: bool = False,
     masks: bool = False,
@@ -57,7 +58,8 @@ def analyze(
 
     `inputs` is a path, several paths, one frame, or an array or iterable of frames, grey or BGR. `keywords`
     are the options of `edge analyze`, such as `task="cards"` or `um_per_px=20`, and override `settings`.
-    The results are written to the folder `out`; without it no file is left.
+    The results are written to the folder `out`; without it no file is left. Inputs that are themselves
+    folders of results are compared, and not measured again.
 
     Bad inputs are listed under `errors`. If no input is good, InputError is raised, with a line for each,
     and `out` keeps what it had. `resuming` is told how many frames an interrupted run had measured.
@@ -71,52 +73,107 @@ def analyze(
     for name, is_given in (drawings._asdict() | {"scheduler": scheduler}).items():
         if is_given and out is None:
             raise InputError(f"{name} needs a folder to write in; give out")
+    study_sheet, conditions = _open_sheet(sheet, study), conditions or Conditions()
+    named, frames = paths_or_frames(inputs)
+    if summaries := summaries_among(named):
+        if any(drawings) or conditions.given:
+            raise InputError(
+                "finished results take only --sheet and --group-by; the other options need the footage"
+            )
+        return _compare(summaries, out, study, study_sheet, group_by)
+    by = choose_headings(group_by, list(dict.fromkeys([*study_sheet.headings, *conditions.given])))
     # A cluster's workers have working folders of their own.
     place: Callable[[Path], Path] = Path.absolute if scheduler else Path
-    rules = search_rules(settings, study.options)
-    search = FolderSearch(rules)
-    opened, unopened, read = _open(inputs, study, conditions or Conditions(), place, search)
-    if scheduler and not opened[0].files():
-        raise InputError("a cluster's workers cannot see frames in memory; save them as .npy")
-    files = {name: place(value) for name, value in settings if isinstance(value, Path)}
-    read += rules.used
-    patterns = [*study.RESULTS.TABLES, *study.output_patterns(), "report.html", "summary.json"]
-    patterns += drawings.patterns()
-    sources = [(each.recording.path.absolute(), each.conditions) for each in opened]
-    batch = [sources, settings.model_dump(), drawings, chunk_frames]
+    if frames is None:
+        opened = open_files(named, study, study_sheet, conditions, place)
+    elif scheduler or study_sheet.path:
+        who = "a cluster's workers cannot see" if scheduler else "a sheet cannot name"
+        raise InputError(f"{who} frames in memory; save them as .npy")
+    else:
+        opened = open_frames(frames, study, conditions)
+    patterns = [*study.RESULTS.TABLES, *study.output_patterns(), *drawings.patterns()]
+    options = study.options.model_dump(exclude=set(study.SUMMARY_OPTIONS))
+    batch = [[(each.path, each.settings.model_dump()) for each in opened.inputs], drawings, chunk_frames]
+    with ExitStack() as stack:
+        folder = place(stack.enter_context(_results_folder(out)))
+        journal = stack.enter_context(closing(Journal(folder, batch)))
+        output = stack.enter_context(_output(folder, out, study, by, patterns, opened.read, journal.folder))
+        for name in study.RESULTS.TABLES:
+            output.open_table(name)
+        finished = None if out is None else FinishedRecordings(folder, output, study.RESULTS.TABLES)
+        # A plain run has nothing to regroup, so it is repeated only to be measured afresh.
+        if finished and (study_sheet.path or conditions.given or study.options.model_fields_set):
+            finished.load(_command(study))
+        with closing(_open_workers(threads, scheduler)) as workers:
+            run = Scheduler(study, drawings, journal, workers, output, progress)
+            usual = journal.pin_chunk_frames(usual_chunk_frames(opened.inputs, workers.cores, not scheduler))
+            added = (run.add(input, chunk_frames or usual) for input in opened.inputs)
+            jobs = {run.key(job, [chunk_frames, options]): job for job in added}
+            for key, job in jobs.items():
+                if not (finished and key in finished):
+                    run.start(job)
+            if resuming and run.resumed_frames:
+                resuming(run.resumed_frames)
+            measured, failures = _join_each(run, jobs, study, output, finished)
+        if not measured:
+            raise batch_error([*opened.errors, *failures])
+        opened.errors.extend(without_left_out(failures, study_sheet))
+        summary = summarise_batch(study, measured, opened, study_sheet, conditions.given, by, output)
+        _finish(summary, study, measured, output, folder, out)
+        journal.forget()
+    return summary
+
+
+def _compare(
+    summaries: list[Path], out: object, study: Study, sheet: StudySheet, group_by: str | Sequence[str]
+) -> Analysis:
+    found = read_results(summaries, study, sheet)
+    headings = dict.fromkeys(heading for row in found["compared"] for heading in row["labels"])
+    # Several folders with no other labels are compared with each other.
+    by = choose_headings(group_by or ["results"] * (len(summaries) > 1), list(headings))
+    read = [*summaries, *filter(None, [sheet.path])]
+    with _results_folder(out) as folder, _output(folder, out, study, by, [], read) as output:
+        summary = summarise_comparison(study, found, sheet, by, output)
+        _finish(summary, study, [], output, folder, out)
+    return summary
+
+
+@contextmanager
+def _results_folder(out: Any) -> Iterator[Path]:
     try:
         with ExitStack() as stack:
-            folder = place(Path(stack.enter_context(TemporaryDirectory()) if out is None else out))
-            journal = stack.enter_context(closing(Journal(folder, batch)))
-            output = stack.enter_context(
-                Output(folder)
-                if out is None
-                else GuardedOutput(folder, f"analyze {settings.task}", patterns, read, journal.folder)
-            )
-            for name in study.RESULTS.TABLES:
-                output.open_table(name)
-            with closing(_open_workers(threads, scheduler)) as workers:
-                run = Scheduler(
-                    study, settings.model_copy(update=files), drawings, journal, workers, output, progress
-                )
-                usual = journal.pin_chunk_frames(usual_chunk_frames(opened, workers.cores, not scheduler))
-                jobs = [run.start(input, chunk_frames or usual) for input in opened]
-                if resuming and run.resumed_frames:
-                    resuming(run.resumed_frames)
-                measured, failures = _join_each(run, jobs, study, output)
-            errors = [*map(str, unopened), *failures]
-            if not measured:
-                raise batch_error(errors)
-            summary = _summarise(study, measured, errors, search.passed_over.lines(), output)
-            if out is not None:
-                _write_summary(summary, study, measured, output)
-            output.commit()
-            journal.forget()
-            summary.tables = Tables(folder, output.column_kinds(), is_temporary=out is None)
+            yield Path(stack.enter_context(TemporaryDirectory()) if out is None else out)
     except OSError as error:
         where = gettempdir() if out is None else out
         raise EdgeError(f"{where}: the results could not be written: {error.strerror or error}") from error
-    return summary
+
+
+def _command(study: Study) -> str:
+    return f"analyze {study.settings.task}"
+
+
+def _output(
+    folder: Path,
+    out: object,
+    study: Study,
+    by: list[str],
+    patterns: list[str],
+    read: list[Path],
+    staging_parent: Path | None = None,
+) -> Output:
+    if out is None:
+        return Output(folder)
+    patterns = [*patterns, *table_names(study.TIDY, by), "report.html", "summary.json"]
+    return GuardedOutput(folder, _command(study), patterns, read, staging_parent)
+
+
+def _finish(
+    summary: Analysis, study: Study, measured: list[Measured], output: Output, folder: Path, out: object
+) -> None:
+    if out is not None:
+        write_summary(summary, study, measured, output)
+    output.commit()
+    summary.tables = Tables(folder, output.column_kinds(), study.RESULTS.TABLES[0], is_temporary=out is None)
 
 
 def _open_study(settings: TaskSettings, keywords: dict[str, Any]) -> Study:
@@ -130,38 +187,11 @@ def _open_study(settings: TaskSettings, keywords: dict[str, Any]) -> Study:
     return spec.study.load()(settings, with_options(spec.batch_settings.load()(), options))
 
 
-def _open(
-    inputs: Inputs, study: Study, conditions: Conditions, place: Callable[[Path], Path], search: FolderSearch
-) -> tuple[list[Input], list[InputError], list[Path]]:
-    """The recordings, the errors of those that do not open, and every path that must not be written over."""
-    items: Any = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    if isinstance(items, Sequence | np.ndarray):
-        start = items[:1]
-    else:
-        items = iter(items)
-        start = list(islice(items, 1))
-        items = chain(start, items)
-    if all(isinstance(item, str | os.PathLike) for item in start):
-        named = list(map(Path, items))
-        paths = list(map(place, study.inputs(named)))
-        recordings, errors = open_recordings(paths, study.settings.fps, search)
-    else:
-        named = paths = []
-        spec = TASKS[study.settings.task]
-        recordings, errors = [ArrayRecording(items, study.settings.fps, spec.frames_are_consecutive)], []
-    for recording in recordings:
-        choose_frames(recording, study.settings)
-    if not recordings:
-        raise batch_error([*errors, *search.passed_over.lines()] or ["no input was given"])
-    each_conditions = conditions.for_each([each.path for each in recordings], named or paths, not errors)
-    opened = name_inputs(recordings, each_conditions)
-    given = [path for path in (*named, *paths) if place(path) not in search.passed_over]
-    return opened, errors, [*given, *(recording.path for recording in recordings)]
-
-
-def batch_error(errors: Iterable[InputError | str]) -> InputError:
-    """Commands print it as one `error:` line for each."""
-    return InputError("\nerror: ".join(map(str, errors)))
+def _open_sheet(path: str | os.PathLike[str] | None, study: Study) -> StudySheet:
+    own = getattr(study.options, study.SHEET_OPTION, None)
+    if own and path:
+        raise InputError(f"--sheet and {option_name(study.SHEET_OPTION)} are both given; one sheet holds all")
+    return StudySheet(Path(path) if path else own, study)
 
 
 def _check_parallelism(
@@ -188,23 +218,35 @@ def _open_workers(threads: int | None, scheduler: str | None) -> Workers:
 
 
 def _join_each(
-    scheduler: Scheduler, jobs: list[RecordingJob], study: Study, output: Output
+    scheduler: Scheduler,
+    jobs: dict[str, RecordingJob],
+    study: Study,
+    output: Output,
+    finished: FinishedRecordings | None,
 ) -> tuple[list[Measured], list[str]]:
     measured, failures = [], []
     left_out: list[str] = []
-    for job in jobs:
-        recording, joined = job.input.recording, None
+    was_joined: set[int] = set()
+
+    def complete(job: RecordingJob, pictures: list[str]) -> Measured:
+        joined = scheduler.join(job, pictures)
+        was_joined.add(job.place)
+        study.complete(joined)
+        study.write_tables(joined, job.input, output)
+        return joined
+
+    for key, job in jobs.items():
+        recording = job.input.recording
         pictures = list(map(str, recording.errors))
+        measure = partial(complete, job, pictures)
         try:
             with output.rolled_back_on_bad_input():
-                joined = scheduler.join(job, pictures)
-                study.complete(joined)
-                study.write_tables(joined, job.input, output)
+                joined = finished.take(key, job.input, pictures, measure) if finished else measure()
             measured.append(joined)
         except InputError as error:
             scheduler.abandon(job)
             # If no picture of it could be measured, their own errors already say why.
-            if not (joined and pictures):
+            if not (job.place in was_joined and pictures):
                 failures.append((recording.path, str(error)))
         left_out += dict.fromkeys(pictures)
     # If all fail with the same message, the fault is in an option, so it is reported once and as it is.
@@ -214,33 +256,3 @@ def _join_each(
         *(text if f"{path}" in text else f"{path}: {text}" for path, text in failures),
         *left_out,
     ]
-
-
-def _summarise(
-    study: Study, measured: list[Measured], errors: list[str], passed_over: list[str], output: Output
-) -> Analysis:
-    recordings = [recording.summary for recording in measured]
-    own = study.summarise(measured, not errors, output)
-    warnings = [warning for each in (*recordings, own) for warning in each.get("warnings", ())]
-    summary = {
-        "v": SUMMARY_VERSION,
-        "task": study.settings.task,
-        "edge_version": version("edge"),
-        **(recordings[0] if len(recordings) == 1 else dict.fromkeys(recordings[0])),
-        **own,
-        "warnings": list(map(printable, [*warnings, *passed_over])),
-        "errors": list(map(printable, [*errors, *own.get("errors", ())])),
-        "recordings": recordings,
-        "settings": {"task": study.settings.task} | study.settings.model_dump(),
-        "files": [],
-    }
-    return Analysis(plain_json(summary))
-
-
-def _write_summary(summary: Analysis, study: Study, measured: list[Measured], output: Output) -> None:
-    # The summary is moved into place last, so that a script may wait for it.
-    report_path, summary_path = output.stage("report.html"), output.stage("summary.json")
-    summary["files"] = list(output.names)
-    report = render_report(summary, study.sections(summary, measured), study.WORDING)
-    report_path.write_text(report, encoding="utf-8")
-    summary_path.write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")

@@ -1,4 +1,4 @@
-"""How each recording was taken. These are kept with the results, and change no measurement."""
+"""How each recording was taken, from options or a sheet. These change no measurement."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,25 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from edge.core.settings import option_name
+from edge.core.spreadsheet import METRES_PER, Column
 from edge.errors import InputError
+from edge.reporting.words import PSI_PER_BAR
+
+_BAR_PER = {"bar": 1, "psi": 1 / PSI_PER_BAR, "kpa": 0.01, "mpa": 10}
+_MM_PER = {unit: 1000 * size for unit, size in METRES_PER.items()}
+
+
+def _quantity(name: str, units: dict[str, float]) -> Column:
+    return Column((name,), required=False, is_numeric=True, units=units, may_be_label=True)
+
+
+CONDITION_COLUMNS = {
+    "nozzle": Column(("nozzle",), required=False),
+    "pressure_bar": _quantity("pressure", _BAR_PER),
+    "distance_mm": _quantity("distance", _MM_PER),
+    "position_mm": _quantity("position", _MM_PER),
+}
 
 
 @dataclass(frozen=True)
@@ -25,9 +43,13 @@ class Conditions:
             raise TypeError("nozzle takes a list of names")
         for name in ("pressure_bar", "distance_mm"):
             if not all(0 < value < math.inf for value in getattr(self, name)):
-                raise InputError(f"{_option(name)}: it must be a number above 0")
+                raise InputError(f"{option_name(name)}: it must be a number above 0")
         if not all(map(math.isfinite, self.position_mm)):
             raise InputError("--position-mm: it must be a finite number")
+
+    @property
+    def given(self) -> list[str]:
+        return [name for name, values in asdict(self).items() if len(values)]
 
     def for_each(self, recordings: list[Path], inputs: list[Path], all_opened: bool) -> list[dict[str, Any]]:
         """A bad input keeps its place in the order, so that it never shifts the values of the others."""
@@ -42,7 +64,7 @@ class Conditions:
             if len(values) == len(recordings) and all_opened:
                 return list(values)
             raise InputError(
-                f"{_option(name)}: it is given {len(values)} times, for {len(recordings)} readable "
+                f"{option_name(name)}: it is given {len(values)} times, for {len(recordings)} "
                 "recording(s); give it once for all, or once for each"
             )
 
@@ -50,5 +72,7 @@ class Conditions:
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _option(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def labels_of(conditions: dict[str, Any]) -> dict[str, str]:
+    """As a sheet with these columns would give them."""
+    known = {name: value for name, value in conditions.items() if value is not None}
+    return {name: value if isinstance(value, str) else f"{value:.15g}" for name, value in known.items()}

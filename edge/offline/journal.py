@@ -41,8 +41,11 @@ class Journal:
         self._program = [PIECE_VERSION, version("edge"), models]
         self._resuming = self._keep_only_finished()
 
+    def key(self, description: Any) -> str:
+        return _hash([self._program, description])
+
     def folder_for(self, description: Any) -> Path:
-        folder = self.folder / _hash([self._program, description])
+        folder = self.folder / self.key(description)
         folder.with_suffix(f".{self._batch}").touch()
         return folder
 

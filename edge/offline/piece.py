@@ -12,7 +12,6 @@ from edge.core.packing import pack, unpack_file
 from edge.errors import EdgeError, InputError, OutOfMemory, within_memory
 from edge.reporting.output import Output
 from edge.reporting.table import Spool, Table
-from edge.settings import TaskSettings
 from edge.sources.files.pictures import PictureRecording
 from edge.tasks import create_task
 from edge.tasks.inputs import Input
@@ -44,7 +43,6 @@ class Piece:
 
     results: type[Results]
     input: Input
-    settings: TaskSettings
     drawings: Drawings
     whole: bool
     chunk: Chunk | None
@@ -102,7 +100,7 @@ def _write_piece(piece: Piece, threads: int, on_frames: Callable[[int], None]) -
             output.open_table(name, Table if piece.whole else Spool)
         for name in piece.results.SPOOLS:
             output.open_table(name, Spool)
-        results = piece.results(piece.input, piece.settings, output)
+        results = piece.results(piece.input, piece.input.settings, output)
         results.chunk, results.masks = piece.chunk, piece.drawings.masks
         try:
             _measure(results, piece.drawings.video, threads, on_frames)
@@ -112,7 +110,7 @@ def _write_piece(piece: Piece, threads: int, on_frames: Callable[[int], None]) -
                 raise
         finally:
             recording.check_unchanged()
-        if piece.settings.frames_per_group > 1 and recording.errors:
+        if piece.input.settings.frames_per_group > 1 and recording.errors:
             raise InputError(f"{recording.errors[0]}, so the others in {recording.path} cannot be paired")
         output.close_tables()
         record = {

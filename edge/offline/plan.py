@@ -33,7 +33,7 @@ def usual_chunk_frames(inputs: list[Input], cores: int, one_machine: bool) -> in
 def cut(input: Input, study: Study, video: bool, chunk_frames: int) -> Iterator[tuple[Input, Chunk | None]]:
     """The pieces of a recording, or none where it is to be measured whole."""
     recording = input.recording
-    if recording.footage.stills and study.settings.frames_per_group == 1:
+    if recording.footage.stills and input.settings.frames_per_group == 1:
         share, count = study.RESULTS.STILLS_PER_PIECE, recording.estimated_frame_count()
         if share and count > share:
             for start in range(0, count, share):

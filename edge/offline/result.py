@@ -15,10 +15,13 @@ Columns = dict[str, Array]
 class Tables(Mapping[str, Columns]):
     """Each CSV file by its name without the suffix. It is parsed when it is first used."""
 
-    def __init__(self, folder: Path, kinds: Mapping[str, ColumnKinds], is_temporary: bool) -> None:
-        """The first of `kinds` is the task's table of detections, and goes by that name too."""
+    def __init__(
+        self, folder: Path, kinds: Mapping[str, ColumnKinds], detections: str, is_temporary: bool
+    ) -> None:
+        """The task's table of `detections` goes by that name too."""
         self._folder, self._kinds = folder.absolute(), kinds
-        self._files = {"detections": next(iter(kinds))} | {Path(name).stem: name for name in kinds}
+        self._files = {"detections": detections} if detections in kinds else {}
+        self._files |= {Path(name).stem: name for name in kinds}
         self._stamps = {name: stamp(folder / name) for name in kinds}
         self._contents = {name: (folder / name).read_bytes() for name in kinds if is_temporary}
         self._parsed: dict[str, Columns] = {}

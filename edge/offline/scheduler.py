@@ -15,12 +15,11 @@ from typing import Any
 from edge.core.packing import unpack_file
 from edge.errors import EdgeError, InputError
 from edge.offline.journal import Journal
-from edge.offline.piece import Drawings, Piece, is_finished, read_record, stamp
+from edge.offline.piece import Drawings, Piece, Stamp, is_finished, read_record, stamp
 from edge.offline.plan import cut
 from edge.offline.workers import Workers
 from edge.reporting.gallery import ReservoirSample
 from edge.reporting.output import Output
-from edge.settings import TaskSettings
 from edge.sources.files.repeats import RepeatedFrames
 from edge.tasks import TASKS
 from edge.tasks.inputs import Input
@@ -52,29 +51,35 @@ class Scheduler:
     def __init__(
         self,
         study: Study,
-        settings: TaskSettings,
         drawings: Drawings,
         journal: Journal,
         workers: Workers,
         output: Output,
         progress: Progress | None,
     ) -> None:
-        """`settings` are the study's, with paths as the workers need them."""
-        self._study, self._settings, self._drawings = study, settings, drawings
+        self._study, self._drawings = study, drawings
         self._journal, self._workers, self._output = journal, workers, output
         self._progress, self._reporting = progress, threading.Lock()
-        self._stitcher = TASKS[settings.task].stitcher
+        self._stitcher = TASKS[study.settings.task].stitcher
         self._places = count()
         self._names: Counter[str] = Counter()
         self._started: set[Path] = set()
         # Frames that an earlier run measured.
         self.resumed_frames = 0
 
-    def start(self, input: Input, chunk_frames: int) -> RecordingJob:
+    def add(self, input: Input, chunk_frames: int) -> RecordingJob:
         job = RecordingJob(input, next(self._places), self._names[input.name], chunk_frames)
         self._names[input.name] += 1
-        self._start_pieces(job)
         return job
+
+    def key(self, job: RecordingJob, also: Any) -> str:
+        """A hash of all that the recording's result depends on. Take it before the job is started."""
+        return self._journal.key([self._describe(job, job.input), also])
+
+    def start(self, job: RecordingJob) -> None:
+        job.frames_done = Counter()
+        parts = cut(job.input, self._study, self._drawings.video, job.chunk_frames)
+        job.pieces = [self._start(job, *part) for part in parts] or [self._start(job, job.input)]
 
     def join(self, job: RecordingJob, errors: list[str]) -> Measured:
         """Writes the recording's rows and files, and adds to `errors` its pictures that were left out."""
@@ -84,18 +89,13 @@ class Scheduler:
             return self._join(job, errors)
         self._cancel(job.pieces)
         job.input.recording.leave_out_repeats()
-        self._start_pieces(job)
+        self.start(job)
         return self._join(job, errors)
 
     def abandon(self, job: RecordingJob) -> None:
         self._cancel(job.pieces)
         for piece in job.pieces:
             shutil.rmtree(piece.folder, ignore_errors=True)
-
-    def _start_pieces(self, job: RecordingJob) -> None:
-        job.frames_done = Counter()
-        parts = cut(job.input, self._study, self._drawings.video, job.chunk_frames)
-        job.pieces = [self._start(job, *part) for part in parts] or [self._start(job, job.input)]
 
     def _join(self, job: RecordingJob, errors: list[str]) -> Measured:
         if job.pieces[0].chunk:
@@ -115,21 +115,24 @@ class Scheduler:
                 job.frames_done, job.pieces = Counter(), [self._start(job, job.input)]
         return self._add_up(job.input, self._appended(job), errors)
 
-    def _start(self, job: RecordingJob, input: Input, chunk: Chunk | None = None) -> Piece:
-        settings, recording, whole = self._settings, input.recording, input is job.input
-        options = {name: value.absolute() if isinstance(value, Path) else value for name, value in settings}
+    def _describe(self, job: RecordingJob, input: Input) -> tuple[dict[str, Stamp], list[Any]]:
+        """The files that it reads, and all else that its result depends on."""
+        recording = input.recording
+        options = {name: each.absolute() if isinstance(each, Path) else each for name, each in input.settings}
         read = [*input.files(), *(value for value in options.values() if isinstance(value, Path))]
-        stamps = {str(path.absolute()): stamp(path) for path in read}
         names = [input.name, job.repeat, list(input.picture_names.values())]
-        about = [input.conditions, asdict(recording.footage), recording.errors]
-        span = [whole, input.first_frame, recording.frame_count, chunk, recording.may_repeat]
+        about = [asdict(recording.footage), recording.errors, recording.may_repeat]
+        span = [input is job.input, input.first_frame, recording.frame_count]
         # Frames in memory may be other ones next time, so they never resume.
         nonce = None if input.files() else uuid.uuid4()
-        folder = self._journal.folder_for([stamps, nonce, options, self._drawings, names, about, span])
-        rank = (job.place << 32) + input.first_frame
-        piece = Piece(
-            self._study.RESULTS, input, settings, self._drawings, whole, chunk, rank, stamps, folder
-        )
+        stamps = {str(path.absolute()): stamp(path) for path in read}
+        return stamps, [nonce, options, self._drawings, names, about, span]
+
+    def _start(self, job: RecordingJob, input: Input, chunk: Chunk | None = None) -> Piece:
+        stamps, description = self._describe(job, input)
+        folder = self._journal.folder_for([stamps, description, chunk])
+        rank, whole = (job.place << 32) + input.first_frame, input is job.input
+        piece = Piece(self._study.RESULTS, input, self._drawings, whole, chunk, rank, stamps, folder)
         if record := folder.is_dir() and read_record(folder):
             self.resumed_frames += record["summary"].get("frames", 0)
         else:
@@ -217,7 +220,7 @@ class Scheduler:
         if self._progress:
             with self._reporting:
                 self._progress(input.name, summary["frames"], summary["frames"])
-        return Measured(input.recording.path, input.recording.footage, summary, kept, galleries)
+        return Measured(input, summary, kept, galleries)
 
 
 def _added(first: Any, second: Any) -> Any:

@@ -35,12 +35,16 @@ def histogram(spectra: dict[str, Entry | None], title: str = "Volume by size") -
     return Chart(title, DIAMETER_UM, "Share of volume, %", series) if series else None
 
 
-def cumulative(spectra: dict[str, Entry | None], kind: Kind, boundaries: Boundaries | None) -> Chart | None:
+def cumulative_curves(spectra: dict[str, Entry | None]) -> list[Series]:
     curves = []
     for colour, name, spectrum in _present(spectra):
         edges_um, percent = _filled(spectrum)
         curves.append(Series(name, edges_um, [0, *np.cumsum(percent).tolist()], "line", colour))
-    if not curves:
+    return curves
+
+
+def cumulative(spectra: dict[str, Entry | None], kind: Kind, boundaries: Boundaries | None) -> Chart | None:
+    if not (curves := cumulative_curves(spectra)):
         return None
     rows = reference_boundaries(kind, boundaries)
     guides = [Series("", row, (10, 50, 90), "guide") for row in rows]

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+SUMMARY_VERSION = 1
+
 
 def plain_json(value: Any) -> Any:
     """Only what strict JSON holds: unknown numbers become None."""

@@ -1,16 +1,19 @@
 """A CSV file, written a batch of columns at a time and read back as columns."""
 
-import shutil
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from edge._native.output.table import format_rows
 from edge.core.frames import Array
 from edge.core.packing import pack
+from edge.errors import InputError
 
 DEFAULT_DECIMALS = 3
 DECIMALS = {
@@ -50,6 +53,21 @@ def text_column(texts: Iterable[str], index: Array) -> Array:
     return np.array([_cell(text) for text in texts], "S").take(index)
 
 
+def _value_cell(value: Any) -> bytes:
+    if isinstance(value, str):
+        return _cell(value)
+    if isinstance(value, float):
+        return b"%.6g" % value if abs(value) < 1000 else b"%.15g" % round(value, DEFAULT_DECIMALS)
+    return b"" if value is None else format(value, "f" if isinstance(value, Decimal) else "d").encode()
+
+
+def _kind_of(values: list[Any]) -> str:
+    kinds = set(map(type, values))
+    if str in kinds:
+        return "S"
+    return "b" if kinds == {bool} else "i" if kinds - {type(None)} in ({int}, {bool}) else "f"
+
+
 class Table:
     def __init__(self, path: Path) -> None:
         self._file = path.open("wb")
@@ -59,27 +77,27 @@ class Table:
         """Text columns come from `text_column`. The first call, even with no rows, gives the header."""
         if not self.size_bytes:
             self.kinds = {name: column.dtype.kind for name, column in columns.items()}
-            self._file.write(",".join(columns).encode() + b"\n")
+            self._file.write(b",".join(map(_cell, columns)) + b"\n")
         decimals = [DECIMALS.get(name, DEFAULT_DECIMALS) for name in columns]
         self._file.write(format_rows(list(columns.values()), decimals))
 
-    def write_significant(self, columns: Mapping[str, Iterable[float | None]]) -> None:
-        """Writes six significant digits, for numbers such as mol/L that fixed decimals would round to 0."""
-        self.write(
-            {
-                name: np.array([b"" if x is None else b"%.6g" % x for x in each])
-                for name, each in columns.items()
-            }
-        )
-        self.kinds = dict.fromkeys(columns, "f")
+    def write_rows(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Plain values. Numbers keep six significant digits, since fixed decimals would round mol/L to 0."""
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        self.write({name: np.array(list(map(_value_cell, each))) for name, each in columns.items()})
+        self.kinds = {name: _kind_of(each) for name, each in columns.items()}
 
-    def append(self, other: Path, kinds: ColumnKinds) -> None:
-        """Takes the rows of another table with the same columns."""
+    def append(self, other: Path, kinds: ColumnKinds, start: int = 0, stop: int = sys.maxsize) -> None:
+        """Takes the rows of another table with the same columns, or those between two of its bytes."""
+        if self.size_bytes and kinds and list(kinds) != list(self.kinds):
+            raise InputError("its settings give other columns than the others have; measure it apart")
         self.kinds = kinds or self.kinds
         with other.open("rb") as file:
-            if self.size_bytes:
-                file.readline()
-            shutil.copyfileobj(file, self._file, 1 << 20)
+            header = file.readline()
+            self._file.write(b"" if self.size_bytes else header)
+            file.seek(max(start, len(header)))
+            while block := file.read(min(max(stop - file.tell(), 0), 1 << 20)):
+                self._file.write(block)
 
     @property
     def size_bytes(self) -> int:
@@ -105,7 +123,8 @@ class Spool(Table):
 
 def parse_table(content: bytes, kinds: ColumnKinds) -> dict[str, Array]:
     """The columns of a file that a Table wrote. An empty cell is NaN, or -1 in a column of whole numbers."""
-    parts, empty = content.partition(b"\n")[2].split(b'"'), _EMPTY.encode()
+    parts, empty = (b"\n" + content.partition(b"\n")[2]).split(b'"'), _EMPTY.encode()
+    parts[::2] = [part.replace(b"\n,", b"\n%s," % empty) for part in parts[::2]]
     # Every other part is outside the quotes. Twice, since neighbouring empty cells share a comma.
     for _ in range(2):
         parts[::2] = [
@@ -113,7 +132,7 @@ def parse_table(content: bytes, kinds: ColumnKinds) -> dict[str, Array]:
         ]
     dtype = [(name, object if kind == "S" else float) for name, kind in kinds.items()]
     rows = np.empty(0, dtype)
-    if body := b'"'.join(parts):
+    if body := b'"'.join(parts)[1:]:
         rows = np.loadtxt(BytesIO(body), dtype, None, ",", quotechar='"', encoding="utf-8", ndmin=1)
     return {name: _parsed_column(rows[name], kind) for name, kind in kinds.items()}
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +22,14 @@ from edge.tasks import TASKS
 @dataclass(frozen=True)
 class Input:
     recording: FileRecording
-    name: str
+    # Absolute, and by the links and headers that the user named.
+    path: Path
+    # The batch's, under any that a sheet gives it.
+    settings: Any
     conditions: dict[str, Any]
+    name: str = ""
     # The `source` of each picture, where the frames are files of their own.
-    picture_names: dict[Path, str]
+    picture_names: dict[Path, str] = field(default_factory=dict)
     # Where `recording` is an excerpt, the number of its first frame.
     first_frame: int = 0
 
@@ -78,11 +82,15 @@ def search_rules(settings: Any, options: Any = ()) -> SearchRules:
     )
 
 
-def name_inputs(recordings: list[FileRecording], conditions: list[dict[str, Any]]) -> list[Input]:
+def name_inputs(inputs: list[Input]) -> list[Input]:
+    recordings = [each.recording for each in inputs]
     own_names = _distinct_names([{each.path: each.footage.name} for each in recordings])
     picture_names = _distinct_names([{path: path.name for path in _pictures_of(each)} for each in recordings])
     names = [name for own in own_names for name in own.values()]
-    return list(map(Input, recordings, names, conditions, picture_names))
+    return [
+        replace(input, name=name, picture_names=pictures)
+        for input, name, pictures in zip(inputs, names, picture_names, strict=True)
+    ]
 
 
 def _pictures_of(recording: FileRecording) -> list[Path]:

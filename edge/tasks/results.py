@@ -94,7 +94,6 @@ class Results:
             "fps_note": describe_rate(footage),
             "stills": footage.stills,
             "backend": task.backend,
-            "conditions": self.input.conditions,
             "warnings": list(map(printable, [*recording.warnings, *task.warnings])),
             "learned": task.describe(),
         }

@@ -1,28 +1,37 @@
 """What a task makes of all a batch's recordings together: the summary, the report and a few lines."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 from edge.core.frames import Footage
+from edge.core.spreadsheet import Column, Sheet, read_sheet
 from edge.reporting.gallery import ReservoirSample
 from edge.reporting.output import Output
 from edge.reporting.page import Section, Wording
 from edge.reporting.words import Entry
 from edge.tasks.inputs import Input
 from edge.tasks.results import Results
+from edge.tasks.tidy import TidyTable
 
 
 @dataclass(frozen=True)
 class Measured:
     """One recording's finished `Results`, which may come from another process or an earlier run."""
 
-    path: Path
-    footage: Footage
+    input: Input
     summary: Entry
     kept: dict[str, Any]
     galleries: list[ReservoirSample]
+
+    @property
+    def path(self) -> Path:
+        return self.input.recording.path
+
+    @property
+    def footage(self) -> Footage:
+        return self.input.recording.footage
 
 
 class Stitcher(Protocol):
@@ -46,14 +55,24 @@ class Study:
 
     RESULTS: ClassVar[type[Results]]
     WORDING: ClassVar[Wording]
+    TIDY: ClassVar[TidyTable] = TidyTable()
+    # Its own name for `--sheet`, with which its own columns must be there.
+    SHEET_OPTION: ClassVar[str] = ""
+    # The options that only `summarise` reads, so that changing them measures nothing again.
+    SUMMARY_OPTIONS: ClassVar[tuple[str, ...]] = ()
+    # Whether a row whose file is missing stands for something lost in the field, rather than for a mistake.
+    INPUTS_GET_LOST: ClassVar[bool] = False
 
     def __init__(self, settings: Any, options: Any) -> None:
-        """`options` is an instance of the spec's `batch_settings`."""
+        """`options` is an instance of the spec's `batch_settings`. Each input has settings of its own."""
         self.settings, self.options = settings, options
 
-    def inputs(self, paths: list[Path]) -> list[Path]:
-        """What to measure, given what the user named."""
-        return paths
+    def check_inputs(self, paths: list[Path]) -> None:
+        """Takes what the user named, before any of it is opened."""
+
+    def read_sheet(self, path: Path, columns: Mapping[str, Column]) -> Sheet:
+        """A study may add columns of its own. A result's `sheet_row` will be the `line` of its row."""
+        return read_sheet(path, columns)
 
     def output_patterns(self) -> list[str]:
         """Globs for the files that it may write, besides the TABLES of its RESULTS."""
@@ -72,8 +91,19 @@ class Study:
     def write_tables(self, recording: Measured, input: Input, output: Output) -> None:
         """Follows `complete`, for rows that need its figures. The recording's SPOOLS are in `output`."""
 
+    def results_of(self, recording: Measured) -> list[Entry]:
+        """Those that have a row in the tidy table. Each gets its `labels` before `summarise` is called."""
+        return self.results_in({"recordings": [recording.summary]})
+
+    def results_in(self, summary: Entry) -> list[Entry]:
+        """The same, from a finished summary.json."""
+        return [row for each in summary["recordings"] for row in each.get("pictures") or [each]]
+
     def summarise(self, recordings: list[Measured], all_measured: bool, output: Output) -> Entry:
-        """Keys for the top level of summary.json. `warnings` and `errors` are added to the others."""
+        """Keys for the top level of summary.json. `warnings` and `errors` are added to the others.
+
+        It uses only what the recordings hold, since an earlier run may have completed them.
+        """
         return {}
 
     def sections(self, summary: Entry, recordings: list[Measured]) -> Iterable[Section]:

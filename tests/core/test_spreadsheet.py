@@ -1,6 +1,9 @@
+import datetime
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openpyxl import Workbook
 
 from edge.core.spreadsheet import Column, read_sheet
 from edge.errors import InputError
@@ -89,6 +92,52 @@ def test_incomplete_rows_are_left_out_with_one_warning(tmp_path):
     assert [row.text("file") for row in sheet.rows] == ["none"]
     (warning,) = sheet.warnings
     assert "row 3 (no position), row 4 (no file)" in warning and "97 more" in warning
+
+
+def workbook(path, *worksheets):
+    book = Workbook()
+    for rows in worksheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return book
+
+
+def test_a_workbook_reads_as_it_is_shown(tmp_path):
+    rows = [
+        ["file", "position", "plot", "dose", "day"],
+        [12, 500, 7, 0.005, datetime.date(2026, 6, 1)],
+        ["b", 1.125],
+    ]
+    book = workbook(path := tmp_path / "sheet.xlsx", [["Notes"]], rows, rows[:2])
+    book.worksheets[2]["C2"].number_format, book.worksheets[2]["D2"].number_format = "000", "0.0%"
+    book.save(path)
+    sheet = read_sheet(path, COLUMNS)
+    assert list(sheet.rows[0].labels.values()) == ["12", "500", "007", "0.5%", "2026-06-01"]
+    assert sheet.rows[1].numbers == {"x": 1.125} and "only worksheet Sheet2 is read" in sheet.warnings[0]
+
+
+def test_a_bad_workbook_is_refused_by_name(tmp_path):
+    workbook(path := tmp_path / "sheet.xlsx", [["file", "position"], ["a", "=1+1"]])
+    with pytest.raises(InputError, match="formula in B2 has no result"):
+        read_sheet(path, COLUMNS)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match=r"sheet\.xlsx: cannot be read as an xlsx"):
+        read_sheet(path, COLUMNS)
+
+
+@pytest.mark.parametrize(
+    ("cells", "units", "warned"),
+    [("top|low", {}, 0), ("1|2", {}, 0), ("1 m|2 m", {"x": "m"}, 0), ("1 m|top", {}, 1)],
+)
+def test_a_heading_that_may_be_a_label_is_read_only_over_lengths(tmp_path, cells, units, warned):
+    rows = "".join(f"a,{cell}\n" for cell in cells.split("|"))
+    (path := tmp_path / "sheet.csv").write_text(f"File name,trial.xlsx\nfile,position\n{rows}")
+    maybe = Column(["position"], required=False, is_numeric=True, units={"m": 1}, may_be_label=True)
+    sheet = read_sheet(path, COLUMNS | {"x": maybe})
+    assert (sheet.units, len(sheet.warnings)) == (units, warned)
+    assert [row.labels["position"] for row in sheet.rows] == cells.split("|")
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)

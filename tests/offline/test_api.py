@@ -51,8 +51,9 @@ def test_it_is_the_offline_function_and_is_imported_only_when_used():
 def test_the_result_reads_as_the_files_do(from_file):
     result, out = from_file
     assert result == json.loads((out / "summary.json").read_text())
-    assert set(result.tables) == {"detections", "droplets"}
-    for name, table in result.tables.items():
+    assert set(result.tables) == {"detections", "droplets", "recordings"}
+    for name in ("detections", "droplets"):
+        table = result.tables[name]
         with (out / f"{name}.csv").open() as file:
             rows = list(csv.DictReader(file))
         assert list(table) == list(rows[0]) and table["source"].tolist() == ["spray.npy"] * len(rows)
@@ -86,7 +87,7 @@ def test_frames_without_a_rate_are_still_tracked(frames, from_file):
 
 def test_other_frames_never_resume_from_an_interrupted_run(frames, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(edge.offline.analysis, "render_report", lambda *_: 1 / 0)
+        patch.setattr(edge.offline.summary, "render_report", lambda *_: 1 / 0)
         edge.analyze(frames, tmp_path, **SPRAY)
     assert edge.analyze(np.full_like(frames, 200), tmp_path, **SPRAY)["droplets"] == 0
 

@@ -116,12 +116,11 @@ def test_a_row_with_no_position_is_left_out_and_units_are_converted(trial, tmp_p
 
 
 def test_rows_and_cards_that_do_not_pair_up_are_named(trial, tmp_path):
-    (tmp_path / "a.csv").write_text("file,x,y\nL4,0,0\nC,1,0\nright,2,0\ngone.jpg,3,1\nc.PNG,4,1\n")
+    (tmp_path / "a.csv").write_text("file,x,y\nL4,0,0\nC,1,0\nright,2,0\ngone.jpg,3,1\n")
     summary = analyze([trial], tmp_path / "out", CARDS, positions=tmp_path / "a.csv")
-    assert [error.split("a.csv: ")[1][:19] for error in summary["errors"]] == [
-        f"row {row}, column file:" for row in (4, 5, 6)
-    ]
-    assert len(summary["cards"]) == 5 and len(summary["warnings"]) == 3
+    [error], (unlisted, lost) = summary["errors"], summary["warnings"]
+    assert "row 4, column file: right could be any of 2 cards" in error and len(summary["cards"]) == 5
+    assert unlisted.endswith("no row for L8.png") and lost.endswith("gone.jpg (row 5)")
     assert summary["trial"]["reasons"] == ["cards_missing", "few_positions", "pattern_cut_off"]
     (tmp_path / "a.csv").write_text("file,x (rods)\nL4,0\nC,1\n")
     with pytest.raises(InputError, match=r"column x \(rods\): its unit must be"):

@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge.core.manifest import MANIFEST_NAME
 from edge.errors import EdgeError, InputError
 from edge.models import MODELS
 from edge.offline import analyze, journal, workers
@@ -33,7 +32,7 @@ def clips(long_clip, tmp_path):
 
 def results(out):
     # The manifest has the sums of videos too, which x264 does not repeat to the byte.
-    return {path.name: path.read_bytes() for path in out.iterdir() if path.name != MANIFEST_NAME}
+    return {path.name: path.read_bytes() for path in out.glob("[!.]*")}
 
 
 def interrupt(inputs, out, settings=SETTINGS, at=("c.npy", 1), **options):
@@ -182,8 +181,8 @@ def test_a_stopped_command_leaves_no_helper_and_goes_on(fork_edge, edge_command,
         shutil.copy(clips[0], path)
     done = fork_edge(*arguments)
     assert (done.returncode, done.stderr) == (0, "Resuming: 40 frames are already measured.\n")
-    written = [".edge-manifest.json", "detections.csv", "droplets.csv", "report.html", "summary.json"]
-    assert sorted(path.name for path in out.iterdir()) == written
+    written = json.loads((out / "summary.json").read_text())["files"]
+    assert {path.name for path in out.iterdir()} == {".edge-manifest.json", ".edge-measured", *written}
 
 
 @pytest.fixture

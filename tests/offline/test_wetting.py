@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from edge.bench.wetting import write_video
 
+import edge
 from edge.errors import InputError
 from edge.sources.leaves.clip import LeafClip
 from edge.tasks.wetting.batch.cmc import fit_cmc
-from edge.tasks.wetting.batch.doses import AVERAGED, DoseSheet, read_doses, summarise_doses
+from edge.tasks.wetting.batch.doses import AVERAGED, summarise_doses
 
 SCALE = ("--um-per-px", 100)
 CONCENTRATIONS = np.geomspace(5, 900, 16)
@@ -112,7 +113,7 @@ def test_the_critical_wetting_concentration_is_where_a_level_area_jumps(areas, e
         for dose, each in enumerate(areas)
         for area in each
     ]
-    series = summarise_doses(DoseSheet("c", "", {}), runs, None)
+    series = summarise_doses("c", 0, runs, None)
     assert series["critical_wetting_concentration"] == expected
     assert ("no_sudden_rise" in series["reasons"]) == (expected is None)
 
@@ -126,35 +127,16 @@ def test_the_critical_wetting_concentration_is_where_a_level_area_jumps(areas, e
     ],
 )
 def test_a_bad_sheet_names_its_row(rows, words, tmp_path):
+    (tmp_path / "a.mp4").touch()
     (tmp_path / "doses.csv").write_text("clip,concentration\n" + rows)
     with pytest.raises(InputError, match=words):
-        read_doses(tmp_path / "doses.csv", [])
-
-
-def test_a_clip_is_found_at_any_depth_and_not_mistaken_for_its_results(tmp_path):
-    for name in ("leaf.npy", "leaf/area.csv", "clips/june/other.npy"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    (sheet := tmp_path / "doses.csv").write_text("clip,dose\n,ppm\nleaf,1\nother,2 ppm\nlost,n/a")
-    doses = read_doses(sheet, [tmp_path / "clips"])
-    assert doses.concentrations == {tmp_path / "leaf.npy": 1, tmp_path / "clips/june/other.npy": 2}
-    assert (doses.heading, doses.unit) == ("dose (ppm)", "ppm") and "row 5" in doses.warnings[0]
-
-
-def test_a_clip_is_found_without_its_suffix_and_in_any_case(tmp_path):
-    for name in ("Low 0.5.MOV", "Low 0.5.txt", "high.mp4"):
-        (tmp_path / name).touch()
-    (sheet := tmp_path / "doses.csv").write_text("clip,concentration\nlow 0.5,1\nhigh.MP4,2")
-    assert read_doses(sheet, []).concentrations == {tmp_path / "Low 0.5.MOV": 1, tmp_path / "high.mp4": 2}
-    (tmp_path / "low 0.5.avi").touch()
-    with pytest.raises(InputError, match=r"row 2.*could be"):
-        read_doses(sheet, [])
+        edge.analyze(task="wetting", doses=tmp_path / "doses.csv")
 
 
 def test_a_series_says_when_a_drop_outgrew_the_view():
     run = dict.fromkeys(AVERAGED, 1.0) | {"concentration": 1, "lifetime_lower_bound": False}
     for reasons in ([], ["leaves_view"]):
-        series = summarise_doses(DoseSheet("c", "", {}), [run | {"reasons": reasons}], None)
+        series = summarise_doses("c", 0, [run | {"reasons": reasons}], None)
         assert series["reasons"] == ["too_few_doses", *reasons]
 
 

@@ -26,6 +26,8 @@ _RECORDING_SUFFIXES = {".npy", ".cine", ".mraw", ".seq", PDF_SUFFIX, *VIDEO_SUFF
 _KINDS_READ = ".npy, .cine, .cih, .cihx, .mraw, .seq, TIFF, PDF scans, video and pictures"
 HIDDEN = "hidden, as the name starts with a dot"
 _RESULTS = "written by edge"
+_STRAY = "not in the numbered sequence; name them apart to measure them"
+_SNAPSHOT = "loose pictures among recordings; name them to measure them"
 # Hidden files that edge, and macOS, leave in any folder.
 _BOOKKEEPING = (".edge-", ".unfinished-", "._", ".DS_Store")
 # So few pictures with no number, among recordings, are photos of the rig or previews.
@@ -96,8 +98,11 @@ class FolderSearch:
     def pass_over_strays(self, pictures: list[Path], series: list[Path]) -> None:
         if len(series) < len(pictures):
             members = set(series)
-            reason = "not in the numbered sequence; name them apart to measure them"
-            self.passed_over.add((path for path in pictures if path not in members), reason)
+            self.passed_over.add((path for path in pictures if path not in members), _STRAY)
+
+    def strays(self) -> list[Path]:
+        """The pictures that were passed over only for being unlike the rest."""
+        return [path for path, reason in self.passed_over.items() if reason in (_STRAY, _SNAPSHOT)]
 
     def _find(self, folder: Path, root: Path, seen: set[Path]) -> list[Found]:
         contents = self._contents(folder, root)
@@ -121,7 +126,7 @@ class FolderSearch:
         pictures = contents.pictures
         are_snapshots = len(pictures) <= _MAX_SNAPSHOTS and not any(map(is_numbered, pictures))
         if self._expects_motion and has_others and are_snapshots:
-            self.passed_over.add(pictures, "loose pictures among recordings; name them to measure them")
+            self.passed_over.add(pictures, _SNAPSHOT)
             return []
         self.pass_over_strays(pictures, contents.series)
         return [Found(folder, contents.series)] if pictures else []
@@ -162,15 +167,11 @@ class FolderSearch:
         return is_picture(path)
 
 
-def open_recordings(
-    paths: Sequence[Path], fps: float | None = None, search: FolderSearch | None = None
-) -> tuple[list[FileRecording], list[InputError]]:
-    """The recordings that a command line names, and the inputs that cannot be opened.
+def find_recordings(paths: Sequence[Path], search: FolderSearch) -> tuple[list[Found], list[InputError]]:
+    """The recordings that a command line names, and the inputs that hold none.
 
     Pictures given together are one recording. A folder stands for every recording in it.
     """
-    search = search or FolderSearch(SearchRules(bool(fps)))
-    recordings: list[FileRecording] = []
     errors: list[InputError] = []
     # Keyed by the pixel file, so that a header and its .mraw count once.
     found: dict[Path, Found] = {}
@@ -186,24 +187,31 @@ def open_recordings(
         except InputError as error:
             errors.append(error)
     picture_folders = {picture.parent for picture in pictures}
-    for pixels, each in found.items():
-        try:
-            # A header given along with its own pictures adds nothing.
-            if each.pictures or pixels not in picture_folders:
-                recordings.append(each.open(fps, search))
-        except InputError as error:
-            errors.append(error)
+    # A header given along with its own pictures adds nothing.
+    recordings = [each for pixels, each in found.items() if each.pictures or pixels not in picture_folders]
     if loose := sorted(pictures, key=natural_key):
         series = search.series(loose, [path for path in paths if path.suffix.lower() in HEADER_SUFFIXES])
         search.pass_over_strays(loose, series)
+        recordings.append(Found(Path(os.path.commonpath(series)), series if len(series) > 1 else ()))
+    # What a folder's search passed over may also have been named.
+    for each in recordings:
+        for path in each.pictures or [each.path]:
+            search.passed_over.pop(pictures.get(path, path), None)
+    return recordings, errors
+
+
+def open_recordings(
+    paths: Sequence[Path], fps: float | None = None, search: FolderSearch | None = None
+) -> tuple[list[FileRecording], list[InputError]]:
+    """What `find_recordings` finds, and the inputs that cannot be opened."""
+    search = search or FolderSearch(SearchRules(bool(fps)))
+    found, errors = find_recordings(paths, search)
+    recordings = []
+    for each in found:
         try:
-            recordings.append(_open_pictures(series, fps))
+            recordings.append(each.open(fps, search))
         except InputError as error:
             errors.append(error)
-    # What a folder's search passed over may also have been named.
-    for recording in recordings:
-        for path in getattr(recording, "paths", [recording.path]):
-            search.passed_over.pop(pictures.get(path, path), None)
     return recordings, errors
 
 
@@ -340,10 +348,9 @@ def _as_pages(stack: FileRecording, pages_are_stills: bool) -> FileRecording:
 
 
 def _open_pictures(paths: list[Path], fps: float | None, folder: Path | None = None) -> FileRecording:
-    single = folder is None and len(paths) == 1
-    name = paths[0] if single else (folder or Path(os.path.commonpath(paths))).resolve()
+    name = folder.resolve() if folder else paths[0]
     # Camera software numbers an export's pictures after its header's name.
-    headers = [] if single else [path for path in list_folder(name) if path.suffix.lower() in HEADER_SUFFIXES]
+    headers = [path for path in list_folder(name) if path.suffix.lower() in HEADER_SUFFIXES] if folder else []
     header = next((h for h in headers if all(path.name.startswith(h.stem) for path in paths)), None)
     rate = _read_rate(header) if header else None
     recording = PictureRecording(name, in_order(paths), fps or (rate.fps or None if rate else None))

@@ -18,11 +18,12 @@ from edge.tasks.inputs import Input
 from edge.tasks.plants.settings import PlantSettings
 from edge.tasks.results import Results
 from edge.tasks.study import Measured, Study
+from edge.tasks.tidy import Figure, TidyTable
 
 
 class PlantResults(Results):
     STILLS_PER_PIECE = 64
-    ADDED = ("plants", "plants_by_label", "sightings")
+    ADDED = ("plants", "plants_by_label", "sightings", "pictures")
 
     def __init__(self, input: Input, settings: PlantSettings, output: Output) -> None:
         super().__init__(input, settings, output)
@@ -30,6 +31,8 @@ class PlantResults(Results):
         self._plants_by_label: Counter[str] = Counter()
         # By track number: a byte a plant.
         self._counted = np.zeros(0, bool)
+        # Of stills: each one's own figures.
+        self._pictures: list[Entry] = []
 
     def mark(self, detections: Detections, row: int) -> Mark:
         x1, y1, x2, y2, score, label, track = (
@@ -45,6 +48,9 @@ class PlantResults(Results):
         self._write("detections.csv", {**columns, "label": text_column(labels, index)}, columns["frame"])
         self._plants_by_label.update(columns["label"][self._first_sightings(columns["track"])].tolist())
         self._offer(self.galleries[0], np.arange(len(index)), np.ones(len(index)), detections, frames)
+        if self.input.recording.footage.stills:
+            counts = Counter(columns["frame"].tolist())
+            self._pictures += ({"source": self.input.source(each), "plants": counts[each]} for each in frames)
 
     def finish(self, task: Any, frames: int) -> None:
         super().finish(task, frames)
@@ -52,6 +58,7 @@ class PlantResults(Results):
             "plants": self._plants_by_label.total(),
             "plants_by_label": dict(self._plants_by_label.most_common()),
             "sightings": self.galleries[0].offered,
+            "pictures": self._pictures,
         }
 
     def _first_sightings(self, track: Array) -> Array:
@@ -69,6 +76,7 @@ class PlantResults(Results):
 class PlantStudy(Study):
     RESULTS = PlantResults
     WORDING = Wording("Plant report")
+    TIDY = TidyTable(figures=(Figure("plants", "Plants", is_main=True),), has_rows_by_picture=True)
 
     def summarise(self, recordings: list[Measured], all_measured: bool, output: Output) -> Entry:
         return {key: sum(each.summary[key] for each in recordings) for key in ("frames", "plants")}

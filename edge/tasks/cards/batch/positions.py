@@ -1,134 +1,85 @@
-"""Where the cards of a field trial lay, from the user's spreadsheet."""
+"""Where the cards of a field trial lay, from the user's sheet."""
 
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from pathlib import Path
 
-from edge.core.spreadsheet import Column, Row, read_sheet
+from edge.core.spreadsheet import METRES_PER, Column, Sheet, read_sheet, some_of
 from edge.errors import InputError
 from edge.reporting.words import Entry
-from edge.sources.files.pages import split_page
 
-_METRES_PER = {
-    **dict.fromkeys(("", "m", "metre", "metres", "meter", "meters"), 1.0),
-    **dict.fromkeys(("ft", "foot", "feet"), 0.3048),
-    **dict.fromkeys(("in", "inch", "inches"), 0.0254),
-    **dict.fromkeys(("yd", "yard", "yards"), 0.9144),
-    "cm": 0.01,
-    "mm": 0.001,
-}
-_COLUMNS = {
-    "file": Column(
-        ("file", "file name", "source", "picture", "photo", "image", "scan", "name", "card", "id")
-    ),
-    "card": Column(("card", "card number", "card no"), required=False),
-    "page": Column(("page", "page number", "page no"), required=False),
-    "x": Column(
-        (
-            "x position",
-            "x pos",
-            "x",
-            "position",
-            "location",
-            "across position",
-            "across",
-            "offset",
-            "distance",
-        ),
-        is_numeric=True,
-        units=_METRES_PER,
-    ),
-    "y": Column(
-        ("y position", "y pos", "y", "along position", "along"),
-        required=False,
-        is_numeric=True,
-        units=_METRES_PER,
-    ),
-}
+_X_NAMES = ("x position", "x pos", "x", "across position", "across")
+# In a canopy these number the places, so without --positions they need a unit of length.
+_LOOSE_X_NAMES = ("position", "location", "offset")
+_Y_NAMES = ("y position", "y pos", "y", "along position", "along")
+_UNITS = {"": 1.0, **METRES_PER}
 _MAX_POSITION_M = 1e7
-
-
-class CardPosition(NamedTuple):
-    row: Row
-    # Which card of the picture, where the row says.
-    card: int | None
-    x_m: float
-    y_m: float
 
 
 @dataclass(frozen=True)
 class Positions:
-    path: Path
-    places: list[CardPosition]
+    sheet: Sheet
+    # By the row's number: across the swath, and along the pass.
+    places_m: dict[int, tuple[float, float]]
     # The sheet's unit across the swath, which the report uses too.
     unit: str
-    metres_a_unit: float
-    warnings: list[str]
+
+    @property
+    def metres_a_unit(self) -> float:
+        return METRES_PER[self.unit]
 
 
-def read_positions(path: Path) -> Positions:
-    sheet = read_sheet(path, _COLUMNS)
-    x_unit, y_unit = sheet.units["x"], sheet.units.get("y", "")
-    units = {"x": x_unit or y_unit or "m", "y": y_unit or x_unit}
-    for key, unit in units.items():
-        if unit not in _METRES_PER:
-            heading = sheet.rows[0].headings[key]
-            raise InputError(f"{path}: column {heading}: its unit must be m, cm, mm, ft, in or yd")
+def read_with_positions(
+    path: Path, columns: Mapping[str, Column], is_trial: bool
+) -> tuple[Sheet, Positions | None]:
+    """A sheet need have no positions, unless it `is_trial`."""
 
-    def metres(row: Row, key: str) -> float:
-        value_m = row.numbers.get(key, 0.0) * _METRES_PER[units[key]]
-        if abs(value_m) > _MAX_POSITION_M:
-            raise row.error(key, f"{row.text(key)} is too far away")
-        return round(value_m, 6)
+    def optional(names: tuple[str, ...], units: Mapping[str, float]) -> Column:
+        return Column(names, required=False, is_numeric=True, units=units, may_be_label=not is_trial)
 
-    places = [CardPosition(row, _card_number(row), metres(row, "x"), metres(row, "y")) for row in sheet.rows]
-    if len({(place.x_m, place.y_m) for place in places}) < 2:
+    if is_trial:
+        own = {
+            "x": Column(
+                (*_X_NAMES[:3], *_LOOSE_X_NAMES, *_X_NAMES[3:], "distance"), is_numeric=True, units=_UNITS
+            )
+        }
+    else:
+        own = {"x": optional(_X_NAMES, _UNITS), "loose_x": optional(_LOOSE_X_NAMES, METRES_PER)}
+    sheet = read_sheet(path, {**columns, **own, "y": optional(_Y_NAMES, _UNITS)})
+    x = "x" if "x" in sheet.units else "loose_x"
+    x_unit, y_unit = sheet.units.get(x, ""), sheet.units.get("y", "")
+    units = {x: x_unit or y_unit or "m", "y": y_unit or x_unit}
+    places_m = {}
+    for row in sheet.rows:
+        if all(key in row.numbers for key in (x, *sheet.units.keys() & {"y"})):
+            x_m, y_m = (round(row.numbers.get(key, 0) * _UNITS[unit], 6) for key, unit in units.items())
+            if max(abs(x_m), abs(y_m)) > _MAX_POSITION_M:
+                raise row.error(x if abs(x_m) > abs(y_m) else "y", "it is too far away")
+            places_m[row.line] = x_m, y_m
+    if len(set(places_m.values())) > 1:
+        return sheet, Positions(sheet, places_m, units[x])
+    if is_trial:
         raise InputError(f"{path}: a trial needs cards at two positions or more")
-    return Positions(path, places, units["x"], _METRES_PER[units["x"]], sheet.warnings)
+    return sheet, None
 
 
-def _card_number(row: Row) -> int | None:
-    # A `card` column gives a card's number only beside a file column, and may hold labels instead.
-    is_number = row.headings.get("card") != row.headings["file"] and row.text("card").isdecimal()
-    return int(row.text("card")) if is_number else None
-
-
-def _key(name: str) -> PurePosixPath:
-    return PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
-
-
-def _file_of(card: Entry) -> str:
-    return str(split_page(Path(card["source"]))[0])
-
-
-def place_cards(positions: Positions, cards: list[Entry]) -> Iterator[InputError]:
-    """Gives `x_m` and `y_m` to the cards that the rows name, and an error for each row that names none."""
-    by_name = defaultdict(list)
+def place_cards(positions: Positions, cards: list[Entry]) -> tuple[list[str], list[str]]:
+    """Gives each card its row's `x_m` and `y_m`. Returns errors and warnings."""
+    counts = Counter(card.get("sheet_row") for card in cards)
     for card in cards:
-        name, file = _key(card["source"]), _key(_file_of(card))
-        for spelling in {name, _key(name.name), file, file.with_suffix(""), _key(file.name), _key(file.stem)}:
-            by_name[spelling].append(card)
-    for place in positions.places:
-        row, name = place.row, _key(place.row.text("file"))
-        tails = (PurePosixPath(*name.parts[start:]) for start in range(len(name.parts)))
-        named = next((by_name[tail] for tail in tails if tail in by_name), [])
-        if (page := row.text("page")).isdecimal():
-            named = [card for card in named if (split_page(Path(card["source"]))[1] or 0) == int(page) - 1]
-        is_one_file = len(set(map(_file_of, named))) == 1
-        if is_one_file and len(named) > 1 and place.card is not None:
-            # Where no page is named, cards are counted through the whole file.
-            named = named[place.card - 1 : place.card]
-        elif len(named) > 1 and place.card is not None:
-            named = [card for card in named if card["card"] == place.card]
-        if not named:
-            yield row.error("file", f"no such card was measured in {row.text('file')}")
-        elif len(named) > 1:
-            how = "a column `card`" if is_one_file else "its folder and suffix"
-            yield row.error("file", f"{row.text('file')} could be any of {len(named)} cards; add {how}")
-        elif named[0]["x_m"] is not None:
-            yield row.error("file", f"an earlier row has placed this card of {row.text('file')}")
-        else:
-            named[0].update(x_m=place.x_m, y_m=place.y_m)
+        if counts[line := card.get("sheet_row", 0)] == 1 and line in positions.places_m:
+            card["x_m"], card["y_m"] = positions.places_m[line]
+    rows = positions.sheet.rows
+    errors = [
+        str(
+            row.error(
+                "file", f"{row.text('file')} could be any of {counts[row.line]} cards; add a column `card`"
+            )
+        )
+        for row in rows
+        if counts[row.line] > 1 and row.line in positions.places_m
+    ]
+    unplaced = [row.text("file") for row in rows if counts[row.line] and row.line not in positions.places_m]
+    warning = f"{positions.sheet.path}: with no position, these are not in the trial: {some_of(unplaced)}"
+    return errors, [warning] * bool(unplaced)

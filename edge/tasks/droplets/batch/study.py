@@ -1,6 +1,9 @@
 """The spectra of a batch of droplet recordings, each from its added-up accumulator."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +11,7 @@ import numpy as np
 from edge._native.droplets.patches import MAX_SPOTS_PER_FRAME
 from edge.calibration import load_calibration
 from edge.core.frames import Array
+from edge.core.spreadsheet import Column, Sheet, read_sheet
 from edge.reporting.output import Output
 from edge.reporting.page import Section
 from edge.reporting.words import Entry
@@ -15,10 +19,10 @@ from edge.tasks.droplets.batch import report as report
 from edge.tasks.droplets.batch.fan import summarise_fan
 from edge.tasks.droplets.batch.results import PIXEL_EDGES, DropletResults, kept_accumulator
 from edge.tasks.droplets.batch.speed import mean_speed_m_s, speed_warning
+from edge.tasks.droplets.batch.tidy import TIDY
 from edge.tasks.droplets.locator import MAX_SPOTS_PER_STILL
-from edge.tasks.droplets.measurement import Measurement
 from edge.tasks.droplets.settings import DropletBatchSettings, DropletSettings
-from edge.tasks.droplets.spectra import measure
+from edge.tasks.droplets.spectra import Scales, measure
 from edge.tasks.droplets.task import scales_of
 from edge.tasks.study import Measured, Study
 
@@ -29,13 +33,23 @@ _MAX_REPEATED_SHARE = 0.3
 class DropletStudy(Study):
     RESULTS = DropletResults
     WORDING = report.WORDING
+    TIDY = TIDY
+    SUMMARY_OPTIONS = ("fan",)
 
     def __init__(self, settings: DropletSettings, options: DropletBatchSettings) -> None:
         super().__init__(settings, options)
-        self._calibration = load_calibration(settings.calibration) if settings.calibration else None
-        self._boundaries = self._calibration.class_boundaries if self._calibration else None
-        self._verification = self._calibration.verification if self._calibration else None
-        self._measurements: list[Measurement] = []
+        # Each file is read once, and the command's at once, so that a bad one is refused early.
+        self._calibration_at = cache(lambda path: load_calibration(path) if path else None)
+        self._calibration_at(settings.calibration)
+
+    def read_sheet(self, path: Path, columns: Mapping[str, Column]) -> Sheet:
+        """A fan's positions are never passed over as labels, which would make its steps even."""
+        position = replace(columns["position_mm"], may_be_label=not self.options.fan)
+        sheet = read_sheet(path, {**columns, "position_mm": position})
+        for row in sheet.rows if self.options.fan and "position_mm" in sheet.units else ():
+            if "position_mm" not in row.numbers:
+                raise row.error("position_mm", "it is empty, and --fan needs every position")
+        return sheet
 
     def pieces_are_independent(self, kept: Iterable[dict[str, Any]]) -> bool:
         """A piece would count anew the drops of copies and of consecutive frames in another."""
@@ -48,11 +62,12 @@ class DropletStudy(Study):
 
     def complete(self, recording: Measured) -> None:
         summary, accumulator = recording.summary, kept_accumulator(recording.kept)
-        scales = scales_of(self.settings, recording.footage, self._calibration)
+        settings, scales = recording.input.settings, self._scales(recording)
+        calibration = self._calibration_at(settings.calibration)
+        verification = calibration and calibration.verification
         measurement = measure(accumulator, scales)
-        self._measurements.append(measurement)
         speed_m_s = mean_speed_m_s(measurement.speed_by_size)
-        warning = speed_warning(speed_m_s, recording.footage, self.settings.pairs)
+        warning = speed_warning(speed_m_s, recording.footage, settings.pairs)
         if warning:
             summary["warnings"].append(f"{summary['source']}: {warning}")
         if crowded := accumulator.seen["crowded"]:
@@ -60,15 +75,15 @@ class DropletStudy(Study):
                 f"{summary['source']}: {crowded} of its {accumulator.frames} frames gave no rows, having "
                 f"over {MAX_SPOTS_PER_STILL if summary['stills'] else MAX_SPOTS_PER_FRAME:,} shadows"
             )
-        if self.settings.pairs:
-            summary["fps_note"] = f"double frames {self.settings.pairs:g} µs apart, given by --pairs"
+        if settings.pairs:
+            summary["fps_note"] = f"double frames {settings.pairs:g} µs apart, given by --pairs"
         summary |= {
             "um_per_px": scales.um_per_px,
             **measurement.to_dict(),
             "sightings": accumulator.sightings,
             "droplets": accumulator.droplets,
             "hardware_pct": 100 * recording.kept["hardware_share"] / max(accumulator.frames, 1),
-            "verification": self._verification and self._verification.model_dump(mode="json"),
+            "verification": verification and verification.model_dump(mode="json"),
             "mean_speed_m_s": speed_m_s,
             "speeds_plausible": None if speed_m_s is None else not warning,
             "pixel_sizes": None if scales.um_per_px else _pixel_sizes(recording.kept["pixel_count"]),
@@ -78,10 +93,16 @@ class DropletStudy(Study):
         if not self.options.fan:
             return {}
         summaries = [recording.summary for recording in recordings]
-        return {"fan": summarise_fan(summaries, self._measurements, all_measured, self._boundaries)}
+        measurements = [measure(kept_accumulator(each.kept), self._scales(each)) for each in recordings]
+        boundaries = self._scales(recordings[0]).boundaries
+        return {"fan": summarise_fan(summaries, measurements, all_measured, boundaries)}
 
     def sections(self, summary: Entry, recordings: list[Measured]) -> Iterable[Section]:
-        return report.sections(summary, recordings, self._boundaries)
+        return report.sections(summary, recordings, self._scales(recordings[0]).boundaries)
+
+    def _scales(self, recording: Measured) -> Scales:
+        settings = recording.input.settings
+        return scales_of(settings, recording.footage, self._calibration_at(settings.calibration))
 
     lines = staticmethod(report.lines)
 

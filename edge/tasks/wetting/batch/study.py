@@ -1,77 +1,85 @@
 """All the clips of a batch together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
+from edge.core.spreadsheet import Column, Sheet, read_sheet
 from edge.errors import InputError
 from edge.reporting.output import Output
 from edge.reporting.page import Section
 from edge.reporting.words import Entry
 from edge.tasks.study import Measured, Study
 from edge.tasks.wetting.batch import sections
-from edge.tasks.wetting.batch.cmc import fit_cmc
-from edge.tasks.wetting.batch.doses import DoseSheet, absolute, read_doses, summarise_doses
+from edge.tasks.wetting.batch.cmc import CONCENTRATION, concentration_of, fit_cmc
+from edge.tasks.wetting.batch.doses import summarise_doses
 from edge.tasks.wetting.batch.results import WettingResults
+from edge.tasks.wetting.batch.tidy import TIDY
 from edge.tasks.wetting.settings import WettingBatchSettings, WettingSettings
 
 
 class WettingStudy(Study):
     RESULTS = WettingResults
     WORDING = sections.WORDING
+    TIDY = TIDY
+    SHEET_OPTION = "doses"
+    SUMMARY_OPTIONS = ("doses", "tension")
 
     def __init__(self, settings: WettingSettings, options: WettingBatchSettings) -> None:
         super().__init__(settings, options)
         self._micelles = fit_cmc(options.tension) if options.tension else None
-        self._sheet: DoseSheet | None = None
+        self._sheet: Sheet | None = None
+        # By the row's number.
+        self._concentrations: dict[int, float] = {}
 
-    def inputs(self, paths: list[Path]) -> list[Path]:
+    def check_inputs(self, paths: list[Path]) -> None:
         for path in paths:
             if path.suffix.lower() == ".csv":
                 raise InputError(
-                    f"{path}: give a sheet of clips with --doses, or one of surface tensions with --tension"
+                    f"{path}: give a sheet of clips with --sheet, or one of surface tensions with --tension"
                 )
-        if not self.options.doses:
-            if self._micelles and not paths:
-                raise InputError("--tension: there are no clips; for the CMC alone, use edge cmc")
-            return paths
-        self._sheet = read_doses(self.options.doses, paths)
-        listed = self._sheet.concentrations
-        return [*listed, *(path for path in paths if absolute(path) not in listed)]
+        if self._micelles and not (paths or self._sheet):
+            raise InputError("--tension: there are no clips; for the CMC alone, use edge cmc")
+
+    def read_sheet(self, path: Path, columns: Mapping[str, Column]) -> Sheet:
+        own = (
+            CONCENTRATION if self.options.doses else replace(CONCENTRATION, required=False, may_be_label=True)
+        )
+        self._sheet = sheet = read_sheet(path, {**columns, "concentration": own})
+        self._concentrations = {
+            row.line: concentration_of(row) for row in sheet.rows if "concentration" in row.numbers
+        }
+        return sheet
 
     def output_patterns(self) -> list[str]:
-        return ["doses.csv"] if self.options.doses else []
+        return ["doses.csv"] if self._concentrations else []
 
     def summarise(self, recordings: list[Measured], all_measured: bool, output: Output) -> Entry:
-        sheet, micelles = self._sheet, self._micelles
-        listed = sheet.concentrations if sheet else {}
-        runs = [{**each.summary, "concentration": listed.get(absolute(each.path))} for each in recordings]
+        sheet, micelles, listed = self._sheet, self._micelles, self._concentrations
+        runs = [
+            {**each.summary, "concentration": listed.get(each.summary.get("sheet_row", 0))}
+            for each in recordings
+        ]
         summary: Entry = {
             "runs": runs,
             "dose_series": None,
             "micelles": micelles and micelles.summary(),
-            "warnings": [text for each in (sheet, micelles) if each for text in each.warnings],
+            "warnings": list(micelles.warnings) if micelles else [],
         }
-        if not sheet:
+        if not (sheet and listed):
             return summary
-        cmc = micelles.cmc if micelles else None
-        if micelles and micelles.unit != sheet.unit:
+        heading, cmc = sheet.rows[0].headings["concentration"], micelles.cmc if micelles else None
+        if micelles and micelles.unit != sheet.units["concentration"]:
             cmc = None
             summary["warnings"].append(
-                f"the headings {sheet.heading} and {micelles.heading} differ in unit, "
+                f"the headings {heading} and {micelles.heading} differ in unit, "
                 "so doses are not given as multiples of the CMC"
             )
         dosed = [run for run in runs if run["concentration"] is not None]
-        summary["warnings"] += [
-            f"{run['source']}: it is not in the sheet of doses"
-            for run in runs
-            if run["concentration"] is None
-        ]
-        summary["dose_series"] = summarise_doses(sheet, dosed, cmc)
+        summary["dose_series"] = summarise_doses(heading, len(listed), dosed, cmc)
         if doses := summary["dose_series"]["doses"]:
             output.open_table("doses.csv")
-            output.table("doses.csv").write_significant(
-                {name: [dose[name] for dose in doses] for name in doses[0]}
-            )
+            output.table("doses.csv").write_rows(doses)
         return summary
 
     def sections(self, summary: Entry, recordings: list[Measured]) -> Iterator[Section]:

@@ -1,0 +1,191 @@
+"""A study's groups in words and charts, for the report and the terminal."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from edge.offline.groups import LEFT_OUT, number_in, outcome_of
+from edge.reporting.plot import BarChart, Bars, Chart, LineChart, Series
+from edge.reporting.section import Rows, Section
+from edge.reporting.spectrum_charts import DIAMETER_UM, cumulative_curves
+from edge.reporting.words import UNKNOWN, Entry
+from edge.tasks.tidy import Figure, TidyTable, is_valid, value_at
+
+# The style sheet has this many colours.
+_MAX_SERIES = 8
+# Numbers under these headings are names, as 11003 is, and so make no axis.
+_NAMING = re.compile(r"nozzle|treat|trt|plot|block|rep|tree|\b(id|no|run|row|results)\b", re.IGNORECASE)
+_SPREAD_NOTE = "The mean, and one standard deviation either way."
+
+
+def group_sections(summary: Entry, tidy: TidyTable) -> Iterator[Section]:
+    if groups := summary["groups"]:
+        by, figures = list(groups[0]["labels"]), _main_figures(groups, tidy)
+        table = {
+            _name(group, by): {
+                "n": str(group["n"]),
+                **{_title(figure): _mean(group, figure, tidy) for figure in figures},
+                **{f"{figure.title}, CV": _cv(group, figure, tidy) for figure in figures[:1]},
+                "Left out": _left_out(group) or UNKNOWN,
+            }
+            for group in groups
+        }
+        charts: list[Any] = [_chart(groups, by, figure, tidy) for figure in figures]
+        charts += (chart for key in tidy.spectra for chart in _pooled_charts(groups, by, key))
+        tables = {"Mean ± standard deviation": Rows.by_name(", ".join(by), table)}
+        note = "A figure that is not valid is left out of its mean. All the figures are in groups.csv."
+        notices = [] if figures else ["No group has a valid figure. Each result says why."]
+        yield Section("Groups", tables, charts, note=note, notices=notices)
+
+
+def absent_sections(summary: Entry) -> Iterator[Section]:
+    rows = [
+        [str(row["sheet_row"]), row["source"] or UNKNOWN, row["outcome"], _name(row, list(row["labels"]))]
+        for row in summary["not_measured"]
+    ]
+    if rows:
+        yield Section("Rows with no result", {"From the sheet": Rows(["Row", "File", "Why", "Labels"], rows)})
+
+
+def results_section(results: list[Entry], tidy: TidyTable) -> Section:
+    """For a comparison, which has none of the task's own sections."""
+    figures = [each for each in tidy.figures if each.is_main]
+    rows = [
+        [
+            " ".join([row["source"], *(f"{key} {row[key]}" for key in tidy.identity)]),
+            *(_number(value_at(row, each.key)) + "*" * (not each.stands(row)) for each in figures),
+            "excluded" if outcome_of(row) != "measured" else "yes" if is_valid(row) else _why_not(row),
+        ]
+        for row in results
+    ]
+    table = Rows(["Source", *map(_title, figures), "Valid"], rows)
+    return Section("Each result", {"Figures": table}, note="A figure marked * is not valid.")
+
+
+def group_lines(summary: Entry, tidy: TidyTable) -> Iterator[str]:
+    if groups := summary["groups"]:
+        by, figures = list(groups[0]["labels"]), _main_figures(groups, tidy)[:2]
+        yield f"Groups by {', '.join(by)}:"
+        for group in groups:
+            means = (f"{each.title} {_mean(group, each, tidy)} {each.unit}".strip() for each in figures)
+            left_out = _left_out(group)
+            yield (
+                f"  {_name(group, by)}: "
+                + ", ".join([f"n {group['n']}", *means])
+                + f"; {left_out}" * bool(left_out)
+            )
+
+
+def _why_not(row: Entry) -> str:
+    return "no: " + ", ".join(row["reasons"]).replace("_", " ")
+
+
+def _main_figures(groups: list[Entry], tidy: TidyTable) -> list[Figure]:
+    known = [each for each in tidy.figures if any(_of(group, each, tidy, "n") for group in groups)]
+    return [each for each in known if each.is_main] or known
+
+
+def _of(group: Entry, figure: Figure, tidy: TidyTable, statistic: str) -> Any:
+    return group.get(f"{tidy.column(figure.key)}_{statistic}")
+
+
+def _name(group: Entry, by: list[str]) -> str:
+    return ", ".join(group["labels"][heading] or UNKNOWN for heading in by)
+
+
+def _title(figure: Figure) -> str:
+    return ", ".join(filter(None, (figure.title, figure.unit)))
+
+
+def _number(value: float | None, like: float | None = None) -> str:
+    """To as many decimals as give `like` three significant digits."""
+    if value is None:
+        return UNKNOWN
+    return f"{value:.{max(2 - math.floor(math.log10(abs(like or value or 100))), 0)}f}"
+
+
+def _mean(group: Entry, figure: Figure, tidy: TidyTable) -> str:
+    mean, sd, count, is_bound = (
+        _of(group, figure, tidy, name) for name in ("mean", "sd", "n", "lower_bound")
+    )
+    text = "≥ " * bool(is_bound) + " ± ".join([_number(mean), *([] if sd is None else [_number(sd, mean)])])
+    return text + f" (n {count})" * (0 < count < group["n"])
+
+
+def _cv(group: Entry, figure: Figure, tidy: TidyTable) -> str:
+    cv_pct = _of(group, figure, tidy, "cv_pct")
+    return UNKNOWN if cv_pct is None else f"{cv_pct:.1f}%"
+
+
+def _left_out(group: Entry) -> str:
+    return ", ".join(
+        f"{group[f'n_{each}']} {each.replace('_', ' ')}" for each in LEFT_OUT if group[f"n_{each}"]
+    )
+
+
+def _axis(groups: list[Entry], by: list[str]) -> str | None:
+    """The last heading over a quantity."""
+    for heading in reversed(by):
+        numbers = {number_in(group["labels"][heading]) for group in groups}
+        if len(numbers) > 1 and None not in numbers and not _NAMING.search(heading):
+            return heading
+    return None
+
+
+def _parted(groups: list[Entry], by: list[str]) -> dict[str, list[Entry]]:
+    parts = defaultdict(list)
+    for group in groups:
+        parts[_name(group, by)].append(group)
+    return parts
+
+
+def _chart(groups: list[Entry], by: list[str], figure: Figure, tidy: TidyTable) -> LineChart | BarChart:
+    def values(members: list[Entry], statistic: str) -> list[float]:
+        return np.array([_of(group, figure, tidy, statistic) for group in members], float).tolist()
+
+    axis = _axis(groups, by)
+    curves = _parted(groups, [heading for heading in by if heading != axis])
+    if axis and len(curves) <= _MAX_SERIES:
+        lines = [
+            Series(
+                name,
+                [number_in(each["labels"][axis]) or 0 for each in members],
+                values(members, "mean"),
+                "dots",
+                colour,
+                values(members, "sd"),
+            )
+            for colour, (name, members) in enumerate(curves.items())
+        ]
+        return LineChart(
+            f"{figure.title} against {axis}", axis, _title(figure), lines, _SPREAD_NOTE, start=None
+        )
+    # The last heading gives the colours, unless it is the only one or has too many labels.
+    coloured = by[-1:] if len(by) > 1 and len(_parted(groups, by[-1:])) <= _MAX_SERIES else []
+    bars = []
+    for colour, (name, members) in enumerate(_parted(groups, coloured).items()):
+        means, sds = (
+            {
+                _name(group, by[: len(by) - len(coloured)]): value
+                for group in members
+                if (value := _of(group, figure, tidy, statistic)) is not None
+            }
+            for statistic in ("mean", "sd")
+        )
+        bars.append(Bars(name, means, colour, sds))
+    form = ".0f" if np.nanmax(values(groups, "mean")) >= 100 else ".3g"
+    return BarChart(f"{figure.title} by {' and '.join(by)}", _title(figure), bars, _SPREAD_NOTE, form)
+
+
+def _pooled_charts(groups: list[Entry], by: list[str], key: str) -> Iterator[Chart]:
+    """One chart; or, where colours would run out, one for each label under the first heading."""
+    groups = [group for group in groups if group["pooled"][key]]
+    parts = _parted(groups, by[:1] if len(groups) > _MAX_SERIES else [])
+    for part, members in parts.items() if len(parts) <= _MAX_SERIES else ():
+        curves = cumulative_curves({_name(group, by): group["pooled"][key] for group in members})
+        title = ", ".join(filter(None, ["Pooled spectra", key.replace("spectrum", ""), part]))
+        yield Chart(title, DIAMETER_UM, "Volume under, %", curves)
