@@ -21,6 +21,9 @@ COMMANDS = {
         Lazy("edge.cli.analyze:analyze"), "Measure files, and write tables, a summary and a report."
     ),
     "watch": Subcommand(Lazy("edge.cli.watch:watch"), "Print a running daemon's results, alarms and status."),
+    "controller": Subcommand(
+        Lazy("edge.cli.controller:controller"), "Switch a daemon's valves, and hold a size class."
+    ),
     "doctor": Subcommand(
         Lazy("edge.cli.doctor:doctor"), "Check the GPU, models, cameras, permissions and config."
     ),
