@@ -1,5 +1,6 @@
-"""A sprayer controller that obeys `targets` messages. It prints what a real one would switch.
+"""The least that a sprayer controller does: it obeys `targets` messages and reports its valves.
 
+It prints what a real one would switch; `edge controller` drives GPIO relays.
 Replace `switch` and `wheel_speed` with your hardware. A process can hang or be killed with a valve open,
 so the driver board must close every valve when `switch` has not been called for a few milliseconds.
 """
@@ -16,8 +17,16 @@ from edge.valves import Valves
 
 # 3 mm at 3 m/s.
 TICK_S = 0.001
-SPEED_PERIOD_S = 0.05
+REPORT_PERIOD_S = 0.05
 CLOCK_PERIOD_S = 0.5
+
+
+class Boom:
+    """The valves as last switched, for the thread that reports them."""
+
+    def __init__(self) -> None:
+        self.valves: list[bool] = []
+        self.report_due = threading.Event()
 
 
 def switch(opened: set[int], before: set[int], now_ns: int) -> None:
@@ -31,31 +40,32 @@ def wheel_speed(options: argparse.Namespace) -> float | None:
     return options.speed
 
 
-def talk_to_daemon(control: Control, valves: Valves, options: argparse.Namespace) -> None:
+def talk_to_daemon(control: Control, valves: Valves, boom: Boom, options: argparse.Namespace) -> None:
     """On a thread of its own, since no valve may wait for an answer."""
     clock_due_s, told = 0.0, ""
-    while True:
+    while boom.report_due.wait():
+        boom.report_due.clear()
         try:
+            control.report(options.pipeline, valves=boom.valves or None, speed_m_s=wheel_speed(options))
             if time.monotonic() >= clock_due_s:
                 valves.clock, clock_due_s = control.clock_offset(), time.monotonic() + CLOCK_PERIOD_S
-            if (speed_m_s := wheel_speed(options)) is not None:
-                control.set_speed(speed_m_s, options.pipeline)
             told = ""
         except EdgeError as error:
             if str(error) != told:
                 print(told := str(error), file=sys.stderr)
-        time.sleep(SPEED_PERIOD_S)
 
 
-def obey(client: Client, valves: Valves, options: argparse.Namespace) -> None:
+def obey(client: Client, valves: Valves, boom: Boom, options: argparse.Namespace) -> None:
     opened: set[int] = set()
     ignored = set()
+    nozzles, report_due_s = 0, 0.0
     try:
         while True:
             # Never wait for a message: on Python 3.10, setting the wall clock back would lengthen the wait.
             if message := client.receive(0):
                 plan = message.fields
                 valves.accept(plan, time.monotonic_ns())
+                nozzles = plan["nozzles"] if plan["pipeline"] == options.pipeline else nozzles
                 source = plan["pipeline"], plan["origin"]
                 if (source[0] != options.pipeline or source[1] not in options.obey) and source not in ignored:
                     ignored.add(source)
@@ -63,10 +73,18 @@ def obey(client: Client, valves: Valves, options: argparse.Namespace) -> None:
             now_ns = time.monotonic_ns()
             before, opened = opened, valves.open_at(now_ns)
             switch(opened, before, now_ns)
+            if opened != before or now_ns / 1e9 >= report_due_s:
+                boom.valves = [nozzle in opened for nozzle in range(nozzles)]
+                boom.report_due.set()
+                report_due_s = now_ns / 1e9 + REPORT_PERIOD_S
             if not message:
                 time.sleep(TICK_S)
     finally:
         switch(set(), opened, time.monotonic_ns())
+        # The other thread reports the closing meanwhile.
+        boom.valves = [False] * nozzles
+        boom.report_due.set()
+        time.sleep(REPORT_PERIOD_S)
         print(f"{valves.late} targets came too late", file=sys.stderr)
 
 
@@ -89,12 +107,14 @@ def main() -> None:
     keys = {"server_key": options.server_key, "key": options.key}
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(0))
-    valves = Valves(options.pipeline, options.obey)
+    valves, boom = Valves(options.pipeline, options.obey), Boom()
     try:
         with Client(options.publish, ["targets"], max_age_s=0, **keys) as client:
             control = Control(options.control, 0.25, **keys)
-            threading.Thread(target=talk_to_daemon, args=(control, valves, options), daemon=True).start()
-            obey(client, valves, options)
+            threading.Thread(
+                target=talk_to_daemon, args=(control, valves, boom, options), daemon=True
+            ).start()
+            obey(client, valves, boom, options)
     except EdgeError as error:
         sys.exit(f"error: {error}")
 

@@ -1,4 +1,4 @@
-"""The example controller against the installed daemon, over real sockets."""
+"""The example controllers against the installed daemon and a scripted one, over real sockets."""
 
 import contextlib
 import shutil
@@ -16,11 +16,12 @@ from edge.bench.tcp_camera import TcpCamera
 from edge.client import Control
 from edge.errors import InputError
 
+from ..controller.conftest import daemon as scripted  # noqa: F401
 from ..onnx_models import red_finder
 from ..service.conftest import start  # noqa: F401
 from ..service.test_wire import CLOCK_STEP
 from ..waiting import wait_for
-from .test_subscribers import EXAMPLES, launch  # noqa: F401
+from .test_subscribers import EXAMPLES, example_command, launch  # noqa: F401
 
 FPS, LAP_M, SPEED_M_S = 10, 2.4, 0.8
 CONFIG = """
@@ -72,11 +73,16 @@ def rig(folder, start, launch):  # noqa: F811
             self.daemon = start(folder / "edge.toml", **options)
             return self.daemon
 
-        def controller(self, *options, through=()):
+        def controller(self, *options, through=(), example=(sys.executable, EXAMPLES / "controller.py")):
             endpoints = ["--publish", self.daemon.endpoint, "--control", self.control]
-            return launch(*through, sys.executable, EXAMPLES / "controller.py", "row", *endpoints, *options)
+            return launch(*through, *example, "row", *endpoints, *options)
 
     return Rig()
+
+
+@pytest.fixture(scope="module", params=["controller.py", "controller.c"])
+def example(request, tmp_path_factory):
+    return example_command(request.param, tmp_path_factory)
 
 
 def switches(printed):
@@ -129,15 +135,16 @@ def test_it_sprays_the_plant_through_steps_of_either_wall_clock(rig, tmp_path):
     daemon.finish(signal.SIGTERM)
 
 
-def test_a_silent_daemon_closes_the_valves_and_a_restart_begins_closed(rig, run_edge):
+def test_a_silent_daemon_closes_the_valves_and_a_restart_begins_closed(rig, run_edge, example):
     daemon = rig.start("avoid", speed="controller")
     plan = daemon.until("targets")
     assert (plan["closed"], plan["nozzle"], plan["speed_m_s"]) == ("no_speed", [], None)
     with Control(rig.control, 60) as control, pytest.raises(InputError, match="speed_m_s"):
         control.set_speed(float("nan"))
     assert "CLOSED: no_speed" in run_edge("watch", daemon.endpoint, "--topic", "targets", "--count", 1).stdout
-    printed = rig.controller("--obey", "replay", "--speed", str(SPEED_M_S))
+    printed = rig.controller("--obey", "replay", "--speed", str(SPEED_M_S), example=example)
     wait_for(lambda: not all_closed(printed))
+    daemon.until("status", lambda status: any(status["valves"] or ()))
     daemon.process.send_signal(signal.SIGSTOP)
     wait_for(lambda: all_closed(printed) and "did not answer" in printed())
     daemon.process.send_signal(signal.SIGCONT)
@@ -167,3 +174,30 @@ def test_a_camera_is_obeyed_without_being_asked_to(rig, folder):
         )
         assert {plan["origin"] for plan in daemon.of("targets")} == {"live"}
         daemon.finish(signal.SIGTERM)
+
+
+def test_it_keeps_the_rules_and_closes_at_exit(example, scripted, tmp_path):  # noqa: F811
+    command = [*example, "row", "--publish", scripted.publish, "--control", scripted.control]
+    with (output := tmp_path / "printed").open("w") as file:
+        process = subprocess.Popen(command, stdout=file)
+    printed = output.read_text
+    try:
+        wait_for(lambda: scripted.latest("valves") == [False, False])
+        open_s = time.monotonic() + 0.3
+        scripted.windows = [(1, open_s, 1e9)]
+        for name, value in [("origin", "replay"), ("is_publishing", False), ("windows", [])]:
+            wait_for(lambda: not all_closed(printed) and scripted.latest("valves") == [False, True])
+            before = getattr(scripted, name)
+            setattr(scripted, name, value)
+            wait_for(lambda: all_closed(printed) and scripted.latest("valves") == [False, False])
+            setattr(scripted, name, before)
+        wait_for(lambda: not all_closed(printed))
+        # A restarted daemon's plans are not obeyed by the old one's clock.
+        scripted.is_answering, scripted.run_id = False, "second"
+        wait_for(lambda: all_closed(printed))
+        scripted.is_answering = True
+        wait_for(lambda: not all_closed(printed) and scripted.latest("valves") == [False, True])
+    finally:
+        process.terminate()
+    assert process.wait(60) == 0 and all_closed(printed) and min(opened_at_s(printed)) > open_s - 1e-4
+    wait_for(lambda: scripted.latest("valves") == [False, False])

@@ -18,22 +18,24 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 PIPELINE = '[pipelines."düse"]\nsource = "simulator"\nhistogram.period_s = 0.5\n'
 
 
-@pytest.fixture(scope="module", params=["python", "c"])
-def subscriber(request, tmp_path_factory):
-    if request.param == "python":
-        return [sys.executable, EXAMPLES / "subscriber.py"]
+def example_command(file, tmp_path_factory):
+    if file.endswith(".py"):
+        return [sys.executable, EXAMPLES / file]
     if not (shutil.which("cc") and shutil.which("pkg-config")):
         pytest.skip("cc and pkg-config are needed")
     for name in ("msgpack-c", "msgpack"):
         flags = subprocess.run(["pkg-config", "--cflags", "--libs", "libzmq", name], capture_output=True)
         if flags.returncode == 0:
-            program = tmp_path_factory.mktemp("c") / "subscriber"
+            program = tmp_path_factory.mktemp("c") / "example"
             strict = ["-std=c99", "-Wall", "-Wextra", "-Werror"]
-            subprocess.check_call(
-                ["cc", *strict, EXAMPLES / "subscriber.c", "-o", program, *flags.stdout.split()]
-            )
+            subprocess.check_call(["cc", *strict, EXAMPLES / file, "-o", program, *flags.stdout.split()])
             return [program]
     pytest.skip("libzmq3-dev and libmsgpack-dev are needed")
+
+
+@pytest.fixture(scope="module", params=["subscriber.py", "subscriber.c"])
+def subscriber(request, tmp_path_factory):
+    return example_command(request.param, tmp_path_factory)
 
 
 @pytest.fixture
