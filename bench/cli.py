@@ -41,6 +41,7 @@ SUITES = (
     "formats",
     "wetting",
     "wetting_memory",
+    "controller",
     "soak",
     "coverage",
     "cards",
@@ -93,6 +94,9 @@ def bench(
         Path | None,
         typer.Option(exists=True, file_okay=False, help="Where to put up to 11 GB of clips meanwhile."),
     ] = None,
+    frame_size: Annotated[
+        tuple[int, int], typer.Option(min=64, max=4096, metavar="WIDTH HEIGHT", help="Of the soak's clip.")
+    ] = Options.frame_size,
     quick: Annotated[bool, typer.Option("--quick", help="Tiny runs, to see that the suites work.")] = False,
 ) -> None:
     """Measure the frame rate and the latency on this machine, or run suites. Run nothing else meanwhile."""
@@ -113,7 +117,15 @@ def bench(
     figures: dict[str, Any] = {"v": 1, "edge_version": version("edge"), "quick": quick, "machine": machine}
     with tempfile.TemporaryDirectory(prefix="edge-bench-", dir=work) as workdir:
         options = Options(
-            Path(workdir), quick, peers, seconds or (60 if suites else 15), data, yolo, unpruned, baseline
+            Path(workdir),
+            quick,
+            peers,
+            seconds or (60 if suites else 15),
+            data,
+            yolo,
+            unpruned,
+            baseline,
+            frame_size,
         )
         for name in suites:
             print(f"Running {name}...", file=sys.stderr, flush=True)

@@ -58,8 +58,8 @@ class PipelineAudit:
         elif topic == b"histogram":
             self.histograms += 1
             self.valid_histograms += fields["valid"]
-        else:
-            self.alarms_raised += fields["active"]
+        elif topic == b"alarm":
+            self.alarms_raised += fields["active"] and not fields.get("update")
 
     def figures(self, fps: float) -> dict[str, Any]:
         if not (self.status and self.frames):

@@ -16,3 +16,5 @@ class Options:
     unpruned: Path | None = None
     # Another installation's `edge` command.
     baseline: Path | None = None
+    # The width and height of the soak's clip.
+    frame_size: tuple[int, int] = (1280, 1024)

@@ -1,4 +1,4 @@
-"""A soak test: the installed daemon for a long time, with injected faults and an audit of its frames."""
+"""A soak test: the installed daemon and controller for a long time, with faults and an audit of frames."""
 
 import contextlib
 import json
@@ -28,6 +28,7 @@ from .frame_audit import FrameAuditor, read_head
 from .live import free_port
 from .options import Options
 from .resource_usage import ResourceUsage
+from .soak_boom import SoakBoom
 from .tcp_camera import Fault, TcpCamera
 
 INJECTED = {
@@ -39,10 +40,11 @@ INJECTED = {
     "camera_killed": "SIGKILL to the process of the camera's pipeline",
 }
 _PIPELINES = {
-    "spray": "a simulated 1280x1024 clip, looped at 2000 fps",
+    "spray": "a simulated {}x{} clip, looped at 2000 fps",
     "camera": "a simulated 320x240 spray at 30 fps, read as a camera through GStreamer from loopback TCP",
+    "row": "a drawn field, looped at 5 fps, whose plans the controller obeys",
 }
-_FPS = {"spray": 2000, "camera": 30}
+_FPS = {"spray": 2000, "camera": 30, "row": SoakBoom.FPS}
 _TIMEOUT_S = 60.0
 _SAMPLE_PERIOD_S = 2.0
 # Upper estimates of how long a kill and another fault take, so that none overruns the end.
@@ -52,7 +54,7 @@ _CALM_S = 12.0
 
 
 def run(options: Options) -> dict[str, Any]:
-    clip, um_per_px = clip_file(options, 1280, 1024)
+    clip, um_per_px = clip_file(options, *options.frame_size)
     os.sync()
     with contextlib.ExitStack() as stack:
         soak = _Soak(options, stack, clip, um_per_px)
@@ -77,11 +79,13 @@ class _Soak:
         self._context = stack.enter_context(zmq.Context())
         self._auditor = FrameAuditor(stack.enter_context(self._context.socket(zmq.SUB)), self._endpoint)
         self._audits = self._auditor.pipelines
+        self._boom = SoakBoom(options.workdir, stack, self._endpoint)
         config = options.workdir / "soak.toml"
         config.write_text(
-            f'publish = "{self._endpoint}"\nhttp = "{self._http}"\n[log]\nfolder = "soak-log"\n'
+            f'publish = "{self._endpoint}"\nhttp = "{self._http}"\ncontrol = "{self._boom.control}"\n'
+            f'[log]\nfolder = "soak-log"\n{self._boom.pipeline}'
             f"[pipelines.spray]\nsource = {json.dumps(str(clip.absolute()), ensure_ascii=False)}\n"
-            f"loop = true\nfps = {_FPS['spray']}\num_per_px = {um_per_px}\n"
+            f"loop = true\nfps = {_FPS['spray']}\num_per_px = {um_per_px}\nnozzle = 0\n"
             f'[pipelines.camera]\nsource = "{self._camera.address}"\num_per_px = {um_per_px}\n',
             encoding="utf-8",
         )
@@ -103,7 +107,7 @@ class _Soak:
             raise EdgeError("the pipelines did not start")
         quick, seconds = self._options.quick, self._options.seconds
         self._start_s = time.monotonic()
-        kills = [(f"{name}_killed", partial(self._kill, name)) for name in _FPS] * (
+        kills = [(f"{name}_killed", partial(self._kill, name)) for name in ("spray", "camera")] * (
             3 if seconds >= 600 and not quick else 1
         )
         camera_faults: list[Fault] = ["unplugged"] if quick else ["unplugged", "frozen", "silent"]
@@ -113,7 +117,7 @@ class _Soak:
             self._inject(*fault)
         self._is_warm = True
         if quick:
-            self._until(lambda: len(self._usage.samples) >= 2)
+            self._until(lambda: len(self._usage.samples) >= 2 and self._boom.figures()["pulses"] > 0)
             return
         end_s = self._start_s + seconds
         self._wait(_CALM_S)
@@ -131,6 +135,7 @@ class _Soak:
 
     def finish(self) -> None:
         self._is_warm = False
+        self._boom.finish()
         self._daemon.terminate()
         deadline_s = time.monotonic() + _TIMEOUT_S
         while self._daemon.poll() is None and time.monotonic() < deadline_s:
@@ -146,9 +151,12 @@ class _Soak:
             "seconds": time.monotonic() - self._start_s,
             "error": self.error,
             "pipelines": {
-                name: {"source": _PIPELINES[name], **self._audits[name].figures(fps)}
+                name: {"source": _PIPELINES[name].format(*self._options.frame_size)}
+                | self._audits[name].figures(fps)
                 for name, fps in _FPS.items()
             },
+            "controller": self._boom.figures(),
+            "log_mb": sum(path.stat().st_size for path in self._options.workdir.glob("soak-log/*")) / 1e6,
             "faults": {
                 name: {"injected": INJECTED[name], **_worst(runs)} for name, runs in self._faults.items()
             },
@@ -232,15 +240,15 @@ class _Soak:
         return EdgeError(f"edge run exited with status {self._daemon.returncode}: {last_line}")
 
     def _monitor(self) -> None:
-        """Scrapes the metrics, as Prometheus would, and notes what the three processes hold."""
+        """Scrapes the metrics, as Prometheus would, and notes what each process holds."""
         opener = build_opener(ProxyHandler({}))
         while self._daemon.returncode is None:
             time.sleep(0.5 if self._options.quick else _SAMPLE_PERIOD_S)
-            with contextlib.suppress(OSError, TypeError):
+            with contextlib.suppress(OSError, TypeError, ValueError):
                 # Only while the camera is open, so that like is compared with like.
                 if self._is_warm and all(self._audits[name].status["state"] == "running" for name in _FPS):
                     pids = {name: self._audits[name].status["pid"] for name in _FPS}
-                    self._usage.sample({"supervisor": self._daemon.pid, **pids})
+                    self._usage.sample({"supervisor": self._daemon.pid, **pids, **self._boom.pids()})
                 with opener.open(f"http://{self._http}/metrics", timeout=5) as response:
                     response.read()
 

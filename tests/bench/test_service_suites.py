@@ -1,9 +1,11 @@
 import json
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
-from edge.bench import alarms, live, soak
+from edge.bench import alarms, controller, live, soak
+from edge.bench.boom import GpioChip
 from edge.bench.frame_audit import PipelineAudit
 from edge.bench.options import Options
 from edge.bench.resource_usage import ResourceUsage
@@ -31,7 +33,8 @@ def test_alarm_suite_finds_a_blockage_and_its_end(tmp_path):
 
 
 def test_soak_accounts_for_every_frame_through_its_faults(tmp_path):
-    pytest.importorskip("gi")
+    for module in ("gi", "gpiod", "serial"):
+        pytest.importorskip(module)
     results = soak.run(Options(tmp_path, quick=True))
     assert (results["error"], results["never_resumed"]) == (None, 0)
     assert set(results["faults"]) == {
@@ -40,8 +43,10 @@ def test_soak_accounts_for_every_frame_through_its_faults(tmp_path):
         "camera_unplugged",
         "subscribers_stalled",
     }
-    for figures in results["pipelines"].values():
-        assert figures["every_frame_accounted_for"] and figures["frames_dropped"] and figures["restarts"]
+    for name, figures in results["pipelines"].items():
+        assert figures["every_frame_accounted_for"]
+        assert name == "row" or (figures["frames_dropped"] and figures["restarts"])
+    assert results["controller"]["pulses"] and results["controller"]["all_closed"] and results["log_mb"]
     assert results["after_warm_up"]["memory_mb"] > 0
     assert json.loads((tmp_path / "soak.json").read_text()) == results
 
@@ -85,3 +90,17 @@ def test_stage_times_are_divided_by_the_frames_processed():
         'edge_stage_seconds_sum{stage="pack"} 0.5\nedge_stage_seconds_sum{stage="buffer"} 9\n'
     )
     assert stage_us_a_frame(metrics) == {"pack": 250}
+
+
+def test_a_step_response_is_judged_by_drop_size():
+    # Sizes of 150, 110, 90 and 100%: the overshoot is a fifth of the step.
+    sizes = {0: 1.5, 1: 1.1, 2: 0.9, 3: 1.0}
+    response = controller.step_response([(t_s, 3 * size**-3) for t_s, size in sizes.items()])
+    assert response == pytest.approx({"settling_s": 2, "overshoot_pct": 20})
+
+
+def test_the_controllers_pins_are_timed(tmp_path):
+    pytest.importorskip("gpiod")
+    with closing(GpioChip(tmp_path)) as chip:
+        figures = controller.time_pins(Options(tmp_path, quick=True), chip)
+    assert figures["edges_written"] and figures["closed_after_SIGKILL_ms"] > 0
