@@ -27,6 +27,7 @@ from edge.bench.writers import write_cine
 from edge import client
 from edge.cli.main import COMMANDS, build_app, refuse_repeated_options
 from edge.config import Config, PipelineConfig, load_config
+from edge.controller.config import load_config as load_controller_config
 from edge.core.camera_settings import CameraSettings, is_camera
 from edge.core.settings import options_of, with_options
 from edge.core.spreadsheet import Column, read_sheet
@@ -48,7 +49,16 @@ PAGES = sorted(page for page in PAGES if page.name != "CHANGELOG.md")
 OTHER_FILES = sorted(path for path in (*ROOT.glob("systemd/*"), *ROOT.glob("examples/*")) if path.is_file())
 PAYLOAD_BYTES_A_SECOND = {"aravis:usb": 400e6, "aravis:gige": 115e6}
 # The system's programs would change the machine, so only their syntax is checked. These may be absent here.
-SYSTEM_PROGRAMS = {"apt", "ip", "journalctl", "sysctl", "systemctl", "usermod", "./subscriber"}
+SYSTEM_PROGRAMS = {
+    "apt",
+    "ip",
+    "journalctl",
+    "sysctl",
+    "systemctl",
+    "usermod",
+    "./subscriber",
+    "./controller",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -79,6 +89,9 @@ def test_no_block_is_in_a_language_that_is_not_checked():
 
 def check_config(text, folder):
     (path := folder / "edge.toml").write_text(text, encoding="utf-8")
+    if text.startswith("# controller.toml"):
+        load_controller_config(path, {})
+        return
     config = load_config(path, {}, {} if "[pipelines" in text else {"source": "simulator"})
     for pipeline in (each for each in config.pipelines.values() if each.has_camera):
         check_address(pipeline.source, pipeline.camera, pipeline.fps)
@@ -215,8 +228,8 @@ def check_command(program, arguments, monkeypatch, is_whole=True):
         if shutil.which(program):
             subprocess.run([program, *arguments, "--version"], check=True, capture_output=True)
     elif program == "cc":
-        # The subscriber's own test compiles it.
-        assert arguments[0].endswith("subscriber.c")
+        # The examples' own tests compile them.
+        assert arguments[0].endswith(("subscriber.c", "controller.c"))
     else:
         assert program in SYSTEM_PROGRAMS or shutil.which(program) or (ROOT / program).is_file()
 
