@@ -36,6 +36,7 @@ SUITES = (
     "labels",
     "plants",
     "targets",
+    "shift",
     "archive",
     "scaling",
     "formats",
