@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from edge.offline.groups import LEFT_OUT, number_in, outcome_of
-from edge.reporting.plot import BarChart, Bars, Chart, LineChart, Series
+from edge.offline.groups import LEFT_OUT, number_in
+from edge.reporting.plot import MAX_COLOURS, BarChart, Bars, Chart, LineChart, Series
 from edge.reporting.section import Rows, Section
 from edge.reporting.spectrum_charts import DIAMETER_UM, cumulative_curves
-from edge.reporting.words import UNKNOWN, Entry
-from edge.tasks.tidy import Figure, TidyTable, is_valid, value_at
+from edge.reporting.words import UNKNOWN, Entry, validity
+from edge.tasks.tidy import Figure, TidyTable, value_at
 
-# The style sheet has this many colours.
-_MAX_SERIES = 8
 # Numbers under these headings are names, as 11003 is, and so make no axis.
 _NAMING = re.compile(r"nozzle|treat|trt|plot|block|rep|tree|\b(id|no|run|row|results)\b", re.IGNORECASE)
 _SPREAD_NOTE = "The mean, and one standard deviation either way."
@@ -58,7 +56,7 @@ def results_section(results: list[Entry], tidy: TidyTable) -> Section:
         [
             " ".join([row["source"], *(f"{key} {row[key]}" for key in tidy.identity)]),
             *(_number(value_at(row, each.key)) + "*" * (not each.stands(row)) for each in figures),
-            "excluded" if outcome_of(row) != "measured" else "yes" if is_valid(row) else _why_not(row),
+            validity(row),
         ]
         for row in results
     ]
@@ -78,10 +76,6 @@ def group_lines(summary: Entry, tidy: TidyTable) -> Iterator[str]:
                 + ", ".join([f"n {group['n']}", *means])
                 + f"; {left_out}" * bool(left_out)
             )
-
-
-def _why_not(row: Entry) -> str:
-    return "no: " + ", ".join(row["reasons"]).replace("_", " ")
 
 
 def _main_figures(groups: list[Entry], tidy: TidyTable) -> list[Figure]:
@@ -149,7 +143,7 @@ def _chart(groups: list[Entry], by: list[str], figure: Figure, tidy: TidyTable) 
 
     axis = _axis(groups, by)
     curves = _parted(groups, [heading for heading in by if heading != axis])
-    if axis and len(curves) <= _MAX_SERIES:
+    if axis and len(curves) <= MAX_COLOURS:
         lines = [
             Series(
                 name,
@@ -165,7 +159,7 @@ def _chart(groups: list[Entry], by: list[str], figure: Figure, tidy: TidyTable) 
             f"{figure.title} against {axis}", axis, _title(figure), lines, _SPREAD_NOTE, start=None
         )
     # The last heading gives the colours, unless it is the only one or has too many labels.
-    coloured = by[-1:] if len(by) > 1 and len(_parted(groups, by[-1:])) <= _MAX_SERIES else []
+    coloured = by[-1:] if len(by) > 1 and len(_parted(groups, by[-1:])) <= MAX_COLOURS else []
     bars = []
     for colour, (name, members) in enumerate(_parted(groups, coloured).items()):
         means, sds = (
@@ -184,8 +178,8 @@ def _chart(groups: list[Entry], by: list[str], figure: Figure, tidy: TidyTable) 
 def _pooled_charts(groups: list[Entry], by: list[str], key: str) -> Iterator[Chart]:
     """One chart; or, where colours would run out, one for each label under the first heading."""
     groups = [group for group in groups if group["pooled"][key]]
-    parts = _parted(groups, by[:1] if len(groups) > _MAX_SERIES else [])
-    for part, members in parts.items() if len(parts) <= _MAX_SERIES else ():
+    parts = _parted(groups, by[:1] if len(groups) > MAX_COLOURS else [])
+    for part, members in parts.items() if len(parts) <= MAX_COLOURS else ():
         curves = cumulative_curves({_name(group, by): group["pooled"][key] for group in members})
         title = ", ".join(filter(None, ["Pooled spectra", key.replace("spectrum", ""), part]))
         yield Chart(title, DIAMETER_UM, "Volume under, %", curves)

@@ -91,7 +91,11 @@ def write_summary(summary: Analysis, study: Study, measured: list[Measured], out
         study.sections(summary, measured) if measured else [results_section(summary["compared"], study.TIDY)]
     )
     sections = chain(group_sections(summary, study.TIDY), own, absent_sections(summary))
-    report_path.write_text(render_report(summary, sections, study.WORDING), encoding="utf-8")
+    applying = TASKS[summary["task"]].settings.load().model_fields
+    settings = {name: value for name, value in summary["settings"].items() if name in applying}
+    settings |= plain_json(study.options.model_dump(exclude_defaults=True))
+    report = render_report(summary | {"settings": settings}, sections, study.WORDING)
+    report_path.write_text(report, encoding="utf-8")
     summary_path.write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")
 
 

@@ -45,11 +45,14 @@ def render_page(
     error_lead: str = "Not measured",
 ) -> str:
     """`subject` follows the title, and `note` the date."""
-    sections = list(sections)
+    sections = list(sections) or [Section("No results", {})]
+    # The verdicts are added up in the first section, or in the second where the first has one of its own.
+    tally_at = int(bool(sections[0].verdict))
+    judged = {number: each.verdict for number, each in enumerate(sections) if number and each.verdict}
     # By reason, the numbers of the sections that have it.
     flagged: dict[str, list[int]] = {}
-    for number, section in enumerate(sections):
-        for reason in section.verdict["reasons"] if section.verdict and not section.verdict["valid"] else ():
+    for number, verdict in judged.items():
+        for reason in verdict["reasons"]:
             flagged.setdefault(reason, []).append(number)
 
     def render(shown: Iterable[Section]) -> str:
@@ -60,6 +63,8 @@ def render_page(
             note=note,
             notices=[("error", error_lead, text) for text in errors]
             + [("warning", "Warning", text) for text in warnings],
+            tally_at=tally_at,
+            judged=judged,
             flagged=flagged,
             numbers={section.title: number for number, section in enumerate(sections)},
             sections=list(shown),

@@ -9,8 +9,8 @@ import numpy as np
 from edge.reporting.display import to_jpeg
 from edge.reporting.section import Picture, Section
 
-# Under this a section's pictures show nothing, so a report of very many recordings grows instead.
-_MIN_SECTION_BYTES = 8_000
+# Under this a picture shows little. Each section gets at least so much, however large the report becomes.
+_MIN_PICTURE_BYTES = 8_000
 # The markup around a picture.
 _MARKUP_BYTES = 200
 _QUALITY = 60
@@ -23,11 +23,13 @@ def without_pictures(section: Section) -> Section:
 def fit_pictures(sections: list[Section], max_bytes: float) -> list[Section]:
     """The sections that have pictures share the bytes equally."""
     sharing = sum(bool(each.main_picture or each.pictures or each.galleries) for each in sections)
-    return [_fit_section(each, max(max_bytes / max(sharing, 1), _MIN_SECTION_BYTES)) for each in sections]
+    return [_fit_section(each, max(max_bytes / max(sharing, 1), _MIN_PICTURE_BYTES)) for each in sections]
 
 
 def _fit_section(section: Section, max_bytes: float) -> Section:
     pictures = [each for each in (section.main_picture, *section.pictures) if each]
+    if section.main_picture and max_bytes < _MIN_PICTURE_BYTES * len(pictures):
+        pictures = pictures[:1]
     tile_bytes = sum(len(tile.jpeg) + _MARKUP_BYTES for each in section.galleries for tile in each.tiles)
     picture_bytes = (max_bytes - min(tile_bytes, max_bytes / 2)) / max(len(pictures), 1) - _MARKUP_BYTES
     jpegs = [_shrunk(each, picture_bytes) for each in pictures]

@@ -10,6 +10,10 @@ import numpy as np
 from edge.core.frames import Array
 
 Numbers = Sequence[float]
+# In the style sheet.
+MAX_COLOURS = 8
+# More would push what follows far down the page.
+MAX_BARS = 24
 _MAX_LOG_TICKS = 10
 
 

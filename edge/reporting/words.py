@@ -52,10 +52,24 @@ def condition_figures(conditions: Entry) -> dict[str, str]:
 def recording_figures(recording: Entry) -> dict[str, str]:
     return {
         **condition_figures(recording["conditions"]),
+        **{name: text for name, text in labels(recording).items() if name not in recording["conditions"]},
         "Frames": f"{recording['frames']:,}",
         "Frame size": f"{recording['width']}×{recording['height']} px" + " (the first)" * recording["stills"],
         "Frame rate": recording["fps_note"],
     }
+
+
+def validity(entry: Entry) -> str:
+    """For a table's column "Valid"."""
+    if entry.get("excluded"):
+        return "excluded"
+    reasons = ", ".join(entry.get("reasons") or ()).replace("_", " ")
+    return f"no: {reasons}" if reasons else "yes"
+
+
+def labels(entry: Entry) -> dict[str, str]:
+    """The user's own, by their headings in the sheet."""
+    return {heading: text for heading, text in (entry.get("labels") or {}).items() if text}
 
 
 def headline(recording: Entry, things: str) -> str:

@@ -47,7 +47,7 @@ def test_a_clip_gives_its_curve_figures_report_and_overlay(analyze, tmp_path):
     assert found["lifetime_s"] == pytest.approx(np.sum(truth > 0.02 * truth.max()) / 10, abs=0.11)
     assert truth[round(10 * found["t_max_s"])] > 0.97 * truth.max()
     report = (run.out / "report.html").read_text(encoding="utf-8")
-    assert report.count("<img") == 3 and "Wet area, mm²" in report
+    assert report.count("<img") == 6 and "Wet area, mm²" in report
     with av.open(str(run.out / "annotated" / "drop.mp4.mp4")) as video:
         shown = [frame.to_ndarray(format="bgr24").astype(int) for frame in video.decode(video=0)]
     magenta = [np.sum(each[40:, :, ::2].min(axis=2) - each[40:, :, 1] > 60) for each in shown]

@@ -10,7 +10,7 @@ from edge.tasks.cards.reasons import REASONS
 from edge.tasks.live import Live, Overlay
 from edge.tasks.panel import UNKNOWN, Panel, figure, verdict
 
-# By field: the label, and the form. All but coverage need a valid card.
+# By field: the label, and the form. Each is shown only where it is valid.
 _FIGURES = {
     "coverage_pct": ("Coverage %", "{:.1f}"),
     "stains_per_cm2": ("Stains a cm²", "{:.0f}"),
@@ -52,7 +52,10 @@ class CardLive(Live):
 def _panel(cards: list[Mapping[str, Any]]) -> Panel:
     """The figures of a sheet are the means of its cards."""
     rows: list[dict[str, Any]] = [
-        {key: card[key] if card["valid"] or key == "coverage_pct" else None for key in _FIGURES}
+        {
+            key: card[key] if card["coverage_valid" if key == "coverage_pct" else "valid"] else None
+            for key in _FIGURES
+        }
         for card in cards
     ]
     means = {
@@ -70,7 +73,7 @@ def _panel(cards: list[Mapping[str, Any]]) -> Panel:
         for card, row in zip(cards, rows, strict=True)
     ]
     reasons = dict.fromkeys(reason for card in cards for reason in card["reasons"])
-    words = "Valid", "Only coverage is valid"
+    words = "Valid", "Only coverage is valid" if cards[0]["coverage_valid"] else "Not valid"
     if cards[1:]:
         doubtful = sum(not card["valid"] for card in cards)
         words = f"Means of {len(cards)} valid cards", f"{doubtful} of {len(cards)} cards not valid"

@@ -11,7 +11,8 @@ from edge.reporting import words
 from edge.reporting.display import ACCEPTED_COLOUR, Mark
 from edge.reporting.gallery import ReservoirSample
 from edge.reporting.output import Output
-from edge.reporting.page import Section, Wording
+from edge.reporting.page import Rows, Section, Wording
+from edge.reporting.plot import MAX_BARS, BarChart, Bars
 from edge.reporting.table import text_column
 from edge.reporting.words import Entry
 from edge.tasks.inputs import Input
@@ -84,14 +85,19 @@ class PlantStudy(Study):
     def sections(self, summary: Entry, recordings: list[Measured]) -> Iterator[Section]:
         entries = summary["recordings"]
         if len(entries) > 1:
-            yield Section(
-                "Side by side", {"Recordings": {each["source"]: _figures(each) for each in entries}}
-            )
+            rows = {each["source"]: words.labels(each) | _headline(each) for each in entries}
+            chart = _counts("Plants by recording", {each["source"]: each["plants"] for each in entries})
+            yield Section("Side by side", {"Figures": Rows.by_name("Recording", rows)}, [chart])
         note = "In a sequence each tracked plant counts once. In stills each box is a plant."
         for entry, recording in zip(entries, recordings, strict=True):
-            counts = {label: f"{count:,}" for label, count in Counter(entry["plants_by_label"]).most_common()}
-            tables = {"Recording": {"": _figures(entry)}, "Plants by label": {"": counts}}
-            yield Section(entry["source"], tables, galleries=recording.galleries, note=note)
+            counts = dict(Counter(entry["plants_by_label"]).most_common())
+            chart = _counts("Plants by label", counts)
+            tables = {
+                "Plants by label": {"": {} if chart else {label: f"{n:,}" for label, n in counts.items()}},
+                "Recording": {"": words.recording_figures(entry)},
+            }
+            galleries, headline = recording.galleries, _headline(entry)
+            yield Section(entry["source"], tables, [chart], galleries=galleries, note=note, headline=headline)
 
     @staticmethod
     def lines(summary: Entry) -> Iterator[str]:
@@ -100,7 +106,9 @@ class PlantStudy(Study):
             yield f"  Frame rate: {entry['fps_note']}"
 
 
-def _figures(entry: Entry) -> dict[str, str]:
-    return words.recording_figures(entry) | {
-        key.title(): f"{entry[key]:,}" for key in ("sightings", "plants")
-    }
+def _headline(entry: Entry) -> dict[str, str]:
+    return {key.title(): f"{entry[key]:,}" for key in ("plants", "sightings", "frames")}
+
+
+def _counts(title: str, plants: dict[str, int]) -> BarChart | None:
+    return BarChart(title, "Plants", [Bars("", plants)], form=",d") if 1 < len(plants) <= MAX_BARS else None

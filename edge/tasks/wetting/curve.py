@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from edge.core.frames import Array
 
-_MAX_POINTS = 4096
+MAX_POINTS = 4096
 # As shares of the largest area: the least that is wet, the least on the plateau, and the two between which
 # the spreading rate is measured.
 WET_SHARE, PLATEAU_SHARE, SPREADING_SHARES = 0.02, 0.95, (0.1, 0.9)
@@ -19,12 +19,12 @@ class AreaCurve:
 
     def __init__(self) -> None:
         # For each point: the sum of times, the sum of areas, and the count.
-        self._sums = np.zeros((_MAX_POINTS, 3))
+        self._sums = np.zeros((MAX_POINTS, 3))
         self._frames = 0
         self._frames_per_point = 1
 
     def add(self, t: float, area: float) -> None:
-        if self._frames == _MAX_POINTS * self._frames_per_point:
+        if self._frames == MAX_POINTS * self._frames_per_point:
             merged = self._sums[::2] + self._sums[1::2]
             self._sums = np.concatenate([merged, np.zeros_like(merged)])
             self._frames_per_point *= 2

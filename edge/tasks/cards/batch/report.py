@@ -1,13 +1,15 @@
 """Cards and field trials in words and charts, for the report and the terminal."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
-from edge.reporting import spectrum_charts
-from edge.reporting.page import FigureTable, Picture, Section, Wording
-from edge.reporting.plot import LineChart, Series
+from edge.reporting import spectrum_charts, words
+from edge.reporting.page import Picture, Rows, Section, Wording
+from edge.reporting.plot import MAX_BARS, BarChart, Bars, LineChart, Series
 from edge.reporting.words import UNKNOWN, Entry
+from edge.tasks.cards.batch.heat_map import HeatMap, SwathChart
 from edge.tasks.cards.batch.overlay import LEGEND
 from edge.tasks.cards.batch.swath import MAX_CV_PCT, ROUTES
 from edge.tasks.cards.figures import DENSITY_GUIDE
@@ -60,21 +62,61 @@ def _uses(card: Entry) -> str:
     return ", ".join(use.replace("_", " ") for use, is_met in card["meets_guide"].items() if is_met) or "none"
 
 
-def overview(cards: list[Entry]) -> Section:
-    table: FigureTable = {}
-    for name, card in zip(card_names(cards), cards, strict=True):
-        validity = "no: " + ", ".join(card["reasons"]).replace("_", " ") if card["reasons"] else "yes"
-        for heading, cell in (_main_figures(card) | {"Valid": validity}).items():
-            table.setdefault(heading, {})[name] = cell
-    return Section("All cards", {"Figures": table})
+def sections(summary: Entry, folder: Path, heat_map: HeatMap | None) -> Iterator[Section]:
+    """The overlays are read from `folder`."""
+    trial = summary["trial"]
+    named = zip(card_names(summary["cards"]), summary["cards"], strict=True)
+    # Across the swath, line by line; then those with no position.
+    cards = dict(
+        sorted(named, key=lambda each: (each[1]["x_m"] is None, each[1]["y_m"] or 0, each[1]["x_m"] or 0))
+    )
+    if trial and heat_map:
+        yield _trial(trial, heat_map)
+    if len(cards) > 1:
+        yield _overview(cards, trial)
+    for name, card in cards.items():
+        yield _card(name, card, trial, folder / card["overlay"])
 
 
-def card_section(name: str, card: Entry, thumbnail: bytes) -> Section:
+def _position(card: Entry, trial: Entry | None) -> dict[str, str]:
+    if not trial or card["x_m"] is None:
+        return {}
+    x, y = (f"{round(card[key] / trial['metres_a_unit'], 3):.9g} {trial['unit']}" for key in ("x_m", "y_m"))
+    return {"Position": x + f", {y} along" * bool(card["y_m"])}
+
+
+def _overview(cards: dict[str, Entry], trial: Entry | None) -> Section:
+    rows = {
+        name: (_position(card, trial) if trial else words.labels(card))
+        | _main_figures(card)
+        | {"Valid": words.validity(card)}
+        for name, card in cards.items()
+    }
+    bars = [
+        Bars(
+            "" if is_valid else "Not valid",
+            {
+                name: card["coverage_pct"]
+                for name, card in cards.items()
+                if card["coverage_valid"] == is_valid
+            },
+            0 if is_valid else 4,
+        )
+        for is_valid in dict.fromkeys(card["coverage_valid"] for card in cards.values())
+    ]
+    charts = [] if trial or len(cards) > MAX_BARS else [BarChart("Coverage", "Coverage, %", bars, form=".1f")]
+    return Section("All cards", {"Figures": Rows.by_name("Card", rows)}, charts)
+
+
+def _card(name: str, card: Entry, trial: Entry | None, overlay: Path) -> Section:
     scale = card["dpi"] and f"{card['dpi']:.0f} dpi, {_SCALE_SOURCES[card['scale_source']]}"
     spectrum = card["spectrum"] if card["valid"] else None
-    method = {
+    details = {
+        **words.labels(card),
         "Dense enough for": _uses(card),
         "Dv50, 95% interval": "{:.0f} to {:.0f} µm".format(*spectrum["dv50_ci_um"]) if spectrum else UNKNOWN,
+    }
+    method = {
         "Scale": scale or "none",
         "Area measured": f"{card['area_cm2']:.1f} cm²" if scale else UNKNOWN,
         "Hidden and left out": f"{card['hidden_pct']:.1f}%",
@@ -83,11 +125,13 @@ def card_section(name: str, card: Entry, thumbnail: bytes) -> Section:
     }
     return Section(
         name,
-        {"Figures": {"": _main_figures(card)}, "How it was read": {"": method}},
+        {"Card": {"": details}, "How it was read": {"": method}},
         [spectrum_charts.histogram({"": spectrum})],
         card,
         note=_NO_SPREAD if card["spread"] == "none" and scale else "",
-        pictures=[Picture(thumbnail, LEGEND)],
+        notices=["The sheet excludes this card."] * bool(card.get("excluded")),
+        headline=_position(card, trial) | _main_figures(card),
+        main_picture=Picture(overlay, f"{LEGEND} Click to enlarge."),
     )
 
 
@@ -104,11 +148,18 @@ def _swaths(trial: Entry) -> dict[str, str]:
     }
 
 
-def trial_section(trial: Entry, heat_map: bytes) -> Section:
+def _trial(trial: Entry, heat_map: HeatMap) -> Section:
     unit, per_metre = trial["unit"], 1 / trial["metres_a_unit"]
-    across = (np.subtract(trial["pattern"]["x_m"], trial["centre_m"]) * per_metre).tolist()
-    pattern = Series("", across, trial["pattern"]["coverage_pct"], "dots")
-    drawn = [LineChart("Swath pattern", f"From the flight line, {unit}", "Coverage, %", [pattern])]
+    centre, coverage_pct = trial["centre_m"] * per_metre, trial["pattern"]["coverage_pct"]
+    pattern = [
+        Series("", (centre, centre), (0, max(coverage_pct)), "guide"),
+        Series("", np.multiply(trial["pattern"]["x_m"], per_metre).tolist(), coverage_pct, "dots"),
+    ]
+    note = f"Dashed: the flight line, at {centre:.9g} {unit}. Each place has the colour of its nearest card."
+    axes = f"Position, {unit}", "Coverage, %"
+    drawn: list[LineChart] = [
+        SwathChart("Swath pattern", *axes, pattern, note, start=None, heat_map=heat_map, unit=unit)
+    ]
     if swath := trial["swath"]:
         widths = np.multiply(swath["width_m"], per_metre).tolist()
         series = [Series("", (0, widths[-1]), (MAX_CV_PCT, MAX_CV_PCT), "guide")]
@@ -121,10 +172,8 @@ def trial_section(trial: Entry, heat_map: bytes) -> Section:
         **_swaths(trial),
         "Cards": f"{trial['cards']:,}",
         "Mean coverage": f"{trial['mean_coverage_pct']:.1f}%",
-        "Flight line": f"at {trial['centre_m'] * per_metre:.9g} {unit}",
     }
-    pictures = [Picture(heat_map, "Coverage, %. Each place has the colour of its nearest card.")]
-    return Section("Field trial", {"Swath": {"": figures}}, drawn, trial, pictures=pictures)
+    return Section("Field trial", {}, drawn, trial, headline=figures)
 
 
 def describe_briefly(summary: Entry) -> Iterator[str]:

@@ -2,19 +2,13 @@
 
 from typing import Any
 
-import cv2
 import numpy as np
 
 from edge.core.frames import Array, Detections, Frame
 from edge.reporting.display import Mark, to_jpeg
 from edge.tasks.cards.batch.overlay import draw_outline, draw_overlay
-from edge.tasks.cards.outline import shrink
 from edge.tasks.cards.reader import Card, no_card_error
 from edge.tasks.results import Results
-
-# A report holds one of these for each of hundreds of cards.
-_THUMBNAIL_PX = 900
-_THUMBNAIL_QUALITY = 70
 
 
 class CardResults(Results):
@@ -25,7 +19,7 @@ class CardResults(Results):
 
     def begin(self, task: Any) -> None:
         task.sink = self
-        self.kept = {"cards": [], "thumbnails": []}
+        self.kept = {"cards": []}
         self._frame_masks: dict[int, Array] = {}
 
     def add_card(self, frame: int, number: int, card: Card, picture: Array) -> None:
@@ -35,10 +29,6 @@ class CardResults(Results):
         when = None if self.input.recording.footage.stills else frame
         self.kept["cards"].append(
             {"source": source, "card": number, "frame": when, **card.to_dict(), "overlay": name}
-        )
-        quality = [cv2.IMWRITE_JPEG_QUALITY, _THUMBNAIL_QUALITY]
-        self.kept["thumbnails"].append(
-            cv2.imencode(".jpg", shrink(overlay, _THUMBNAIL_PX), quality)[1].tobytes()
         )
         if self.masks:
             card.draw_stains(self._frame_masks.setdefault(frame, np.zeros(picture.shape[:2], np.uint8)))

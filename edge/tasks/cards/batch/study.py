@@ -12,7 +12,7 @@ from edge.reporting.output import Output
 from edge.reporting.page import Section
 from edge.reporting.words import Entry
 from edge.tasks.cards.batch import report
-from edge.tasks.cards.batch.heat_map import draw_heat_map
+from edge.tasks.cards.batch.heat_map import HeatMap, draw_heat_map
 from edge.tasks.cards.batch.positions import Positions, place_cards, read_with_positions
 from edge.tasks.cards.batch.results import CardResults
 from edge.tasks.cards.batch.tidy import TIDY
@@ -32,7 +32,7 @@ class CardStudy(Study):
     def __init__(self, settings: CardSettings, options: CardBatchSettings) -> None:
         super().__init__(settings, options)
         self._positions: Positions | None = None
-        self._heat_map = b""
+        self._heat_map: HeatMap | None = None
 
     def read_sheet(self, path: Path, columns: Mapping[str, Column]) -> Sheet:
         sheet, self._positions = read_with_positions(path, columns, bool(self.options.positions))
@@ -54,6 +54,7 @@ class CardStudy(Study):
         return list(summary["cards"])
 
     def summarise(self, recordings: list[Measured], all_measured: bool, output: Output) -> Entry:
+        self._staging = output.staging
         cards = [card for each in recordings for card in each.kept["cards"]]
         for card in cards:
             card |= {"x_m": None, "y_m": None}
@@ -72,8 +73,8 @@ class CardStudy(Study):
             [[card[key] for card in placed] for key in ("x_m", "y_m", "coverage_pct")]
         )
         per_metre = 1 / positions.metres_a_unit
-        self._heat_map = to_jpeg(draw_heat_map(x * per_metre, y * per_metre, coverage_pct, positions.unit))
-        output.stage("heat_map.jpg").write_bytes(self._heat_map)
+        self._heat_map = HeatMap(x * per_metre, y * per_metre, coverage_pct)
+        output.stage("heat_map.jpg").write_bytes(to_jpeg(draw_heat_map(self._heat_map, positions.unit)))
         return {
             "trial": trial | {"unit": positions.unit, "metres_a_unit": positions.metres_a_unit},
             "errors": errors,
@@ -81,13 +82,7 @@ class CardStudy(Study):
         }
 
     def sections(self, summary: Entry, recordings: list[Measured]) -> Iterator[Section]:
-        cards = summary["cards"]
-        if summary["trial"]:
-            yield report.trial_section(summary["trial"], self._heat_map)
-        if len(cards) > 1:
-            yield report.overview(cards)
-        thumbnails = (thumbnail for each in recordings for thumbnail in each.kept["thumbnails"])
-        yield from map(report.card_section, report.card_names(cards), cards, thumbnails)
+        return report.sections(summary, self._staging, self._heat_map)
 
     @staticmethod
     def lines(summary: Entry) -> Iterator[str]:

@@ -1,16 +1,17 @@
 """Wetting in words and charts, for the report and the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from edge.reporting import words
-from edge.reporting.page import Picture, Section, Wording
-from edge.reporting.plot import Chart, LineChart, Series
+from edge.reporting.page import Picture, Rows, Section, Wording
+from edge.reporting.plot import MAX_BARS, MAX_COLOURS, BarChart, Bars, Chart, LineChart, Series
 from edge.reporting.words import UNKNOWN, Entry
 from edge.tasks.wetting.batch.cmc import CmcFit, describe_left_out
 from edge.tasks.wetting.reasons import DOSE_REASONS, REASONS
+from edge.tasks.wetting.series import nan_to_none
 
 WORDING = Wording(
     "Wetting report",
@@ -29,19 +30,51 @@ _AXES = {"t_s": "Time, s", "frame": "Frame", "area_mm2": "Wet area, mm²", "area
 
 
 def clip(run: Entry, curve: Entry) -> Section:
-    tables = {"Figures": {"": _figures(run)}, "Recording": {"": words.recording_figures(run)}}
-    chart = _curves("Wet area", [(curve, "", 0)])
+    tables = {"Figures": {"": _details(run)}, "Recording": {"": words.recording_figures(run)}}
+    peak = int(np.argmax(curve["area_px"])) if curve["area_px"].any() else None
+    pictures = {
+        point: Picture(jpeg, "Largest: " * (point == peak) + _caption(run, curve, point, number, source))
+        for jpeg, point, number, source in curve["moments"]
+    }
+    chart = _curves("Wet area", [(curve, "", 0)], list(pictures))
+    largest = pictures.pop(peak, None)
     return Section(
-        run["source"], tables, [chart], run, pictures=[Picture(*each) for each in curve["pictures"]]
+        run["source"],
+        tables,
+        [chart],
+        run,
+        pictures=list(pictures.values()),
+        headline=_headline(run),
+        main_picture=largest,
     )
+
+
+def _caption(run: Entry, curve: Entry, point: int, number: int, source: str) -> str:
+    at = {name: nan_to_none(curve[name][point]) for name in _AXES}
+    area = _amount(at, "area_px", "px") if at["area_mm2"] is None else _amount(at, "area_mm2", "mm²")
+    if run["stills"]:
+        return f"{area} in {source}"
+    time = "" if at["t_s"] is None else f"{_amount(at, 't_s', 's')}, "
+    return f"{area} at {time}frame {number}"
 
 
 def side_by_side(runs: list[Entry], curves: list[Entry]) -> Section:
     drawn = [
-        (curve, run["source"], colour) for colour, (run, curve) in enumerate(zip(runs, curves, strict=True))
+        (curve, run["source"], colour) if len(runs) <= MAX_COLOURS else (curve, "", 0)
+        for colour, (run, curve) in enumerate(zip(runs, curves, strict=True))
     ]
-    table = {run["source"]: _figures(run) for run in runs}
-    return Section("Side by side", {"Clips": table}, [_curves("Wet area", drawn)])
+    key, unit = ("px", "px") if any(run["um_per_px"] is None for run in runs) else ("mm2", "mm²")
+    areas = {run["source"] + " (not valid)" * (not run["valid"]): run[f"max_area_{key}"] or 0 for run in runs}
+    bars = BarChart("Largest area", f"Largest area, {unit}", [Bars("", areas)], form=",.1f")
+    charts = [_curves("Wet area", drawn), bars if len(runs) <= MAX_BARS else None]
+    return Section("Side by side", {"Clips": _clips(runs)}, charts)
+
+
+def _clips(runs: list[Entry]) -> Rows:
+    rows = {
+        run["source"]: {"Valid": words.validity(run)} | _headline(run) | words.labels(run) for run in runs
+    }
+    return Rows.by_name("Clip", rows)
 
 
 def dose_series(series: Entry, runs: list[Entry], curves: list[Entry]) -> Section:
@@ -60,16 +93,14 @@ def dose_series(series: Entry, runs: list[Entry], curves: list[Entry]) -> Sectio
             **_main_figures(dose),
         }
     charts = [
-        _curves(f"Wet area, by {series['heading']}", drawn),
         _against_dose(series, "Largest area", {"max_area_mm2": "mm²", "max_area_px": "px"}),
+        _curves(f"Wet area, by {series['heading']}", drawn),
         _against_dose(series, "Lifetime", {"lifetime_s": "s"}),
         _against_dose(series, "Area × time", {"area_time_mm2_s": "mm²·s", "area_time_px_s": "px·s"}),
     ]
-    tables = {
-        "Findings": {"": _findings(series)},
-        f"Mean ± standard deviation, by {series['heading']}": table,
-    }
-    return Section("Dose series", tables, charts, notices=[DOSE_REASONS[each] for each in series["reasons"]])
+    tables = {"Mean ± standard deviation": Rows.by_name(series["heading"], table), "Clips": _clips(runs)}
+    notices = [DOSE_REASONS[each] for each in series["reasons"]]
+    return Section("Dose series", tables, charts, notices=notices, headline=_findings(series))
 
 
 def micelles(fit: CmcFit) -> Section:
@@ -79,7 +110,7 @@ def micelles(fit: CmcFit) -> Section:
     ]
     chart = Chart("Surface tension", fit.heading, "Surface tension", series, y_from=float(fit.tension.min()))
     figures = {"CMC": str(fit), "Points left out, as water": str(fit.points_left_out)}
-    return Section("Critical micelle concentration", {"Fit": {"": figures}}, [chart])
+    return Section("Critical micelle concentration", {}, [chart], headline=figures)
 
 
 def lines(summary: Entry) -> Iterator[str]:
@@ -117,11 +148,14 @@ def _main_figures(entry: Entry) -> dict[str, str]:
     }
 
 
-def _figures(run: Entry) -> dict[str, str]:
+def _headline(run: Entry) -> dict[str, str]:
+    return _main_figures(run) | {"Largest at": _amount(run, "t_max_s", "s")}
+
+
+def _details(run: Entry) -> dict[str, str]:
     ends = [end for end in ("starts", "ends") if run[f"{end}_wet"]]
-    return _main_figures(run) | {
+    return {
         "Wet from": _amount(run, "wet_from_s", "s"),
-        "Largest at": _amount(run, "t_max_s", "s"),
         "Plateau's area": _amount(run, "plateau_area_mm2", "mm²"),
         "Plateau from": _amount(run, "plateau_start_s", "s"),
         "Plateau until": _amount(run, "plateau_end_s", "s"),
@@ -140,8 +174,11 @@ def _findings(series: Entry) -> dict[str, str]:
     }
 
 
-def _curves(title: str, drawn: list[tuple[Entry, str, int]]) -> Chart | None:
-    """Each curve with its name in the legend and its colour. Physical units are used if all have them."""
+def _curves(title: str, drawn: list[tuple[Entry, str, int]], pictured: Sequence[int] = ()) -> Chart | None:
+    """Each curve with its name in the legend and its colour. Physical units are used if all have them.
+
+    `pictured` are points of the first curve.
+    """
     drawn = [each for each in drawn if len(each[0]["frame"])]
     x, y = (
         physical if all(np.isfinite(curve[physical]).all() for curve, _, _ in drawn) else plain
@@ -150,6 +187,9 @@ def _curves(title: str, drawn: list[tuple[Entry, str, int]]) -> Chart | None:
     series = [
         Series(name, curve[x].tolist(), curve[y].tolist(), "line", colour) for curve, name, colour in drawn
     ]
+    if pictured:
+        curve = drawn[0][0]
+        series.append(Series("Pictured", curve[x][pictured], curve[y][pictured], "points", 1))
     return LineChart(title, _AXES[x], _AXES[y], series) if series else None
 
 
