@@ -11,7 +11,9 @@ _QUANTITY = re.compile(
 )
 _PLAIN = re.compile(r"[0-9]+([.,])?[0-9]*|([.,])[0-9]+")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,' ])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)([.,])[0-9]+)?")
-_TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
+_TYPOGRAPHY = str.maketrans(
+    "\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}０１２３４５６７８９．－", "--'0123456789.-"
+)
 
 
 class Quantity(NamedTuple):

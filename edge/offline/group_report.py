@@ -28,6 +28,7 @@ def group_sections(summary: Entry, tidy: TidyTable) -> Iterator[Section]:
                 "n": str(group["n"]),
                 **{_title(figure): _mean(group, figure, tidy) for figure in figures},
                 **{f"{figure.title}, CV": _cv(group, figure, tidy) for figure in figures[:1]},
+                **_whole_figures(group["whole"], tidy),
                 "Left out": _left_out(group) or UNKNOWN,
             }
             for group in groups
@@ -69,7 +70,8 @@ def group_lines(summary: Entry, tidy: TidyTable) -> Iterator[str]:
         by, figures = list(groups[0]["labels"]), _main_figures(groups, tidy)[:2]
         yield f"Groups by {', '.join(by)}:"
         for group in groups:
-            means = (f"{each.title} {_mean(group, each, tidy)} {each.unit}".strip() for each in figures)
+            means = [f"{each.title} {_mean(group, each, tidy)} {each.unit}".strip() for each in figures]
+            means += (f"{name}: {text}" for name, text in _whole_figures(group["whole"], tidy).items())
             left_out = _left_out(group)
             yield (
                 f"  {_name(group, by)}: "
@@ -108,6 +110,13 @@ def _mean(group: Entry, figure: Figure, tidy: TidyTable) -> str:
     )
     text = "≥ " * bool(is_bound) + " ± ".join([_number(mean), *([] if sd is None else [_number(sd, mean)])])
     return text + f" (n {count})" * (0 < count < group["n"])
+
+
+def _whole_figures(whole: Entry | None, tidy: TidyTable) -> dict[str, str]:
+    if not whole:
+        return {}
+    doubts = {"Doubts": ", ".join(whole["reasons"]).replace("_", " ")} if whole["reasons"] else {}
+    return {_title(each): _number(value_at(whole, each.key)) for each in tidy.whole_figures} | doubts
 
 
 def _cv(group: Entry, figure: Figure, tidy: TidyTable) -> str:

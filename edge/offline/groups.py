@@ -10,8 +10,10 @@ from edge.core.cells import parse_quantity
 from edge.core.spectrum import BINS_PER_OCTAVE, bin_edges_um
 from edge.core.spreadsheet import PLAIN_NUMBER, heading_key, heading_words, some_of
 from edge.errors import InputError
+from edge.reporting.summary import plain_json
 from edge.reporting.words import Entry
-from edge.tasks.tidy import Figure, TidyTable, is_valid, value_at
+from edge.tasks.study import Study
+from edge.tasks.tidy import Figure, TidyTable, is_valid, outcome_of, value_at
 
 POOLED_FIGURES = ("dv10_um", "dv50_um", "dv90_um", "span")
 # Why a row may be missing from its group's means. Each has a count, `n_` and its name.
@@ -52,7 +54,7 @@ def number_in(label: str) -> float | None:
     )
 
 
-def summarise_groups(rows: list[Entry], by: list[str], tidy: TidyTable, warnings: list[str]) -> list[Entry]:
+def summarise_groups(rows: list[Entry], by: list[str], study: Study, warnings: list[str]) -> list[Entry]:
     """`rows` are the results, and the sheet's rows that have none."""
     if others := [row["source"] for row in rows if not row["labels"].keys() >= set(by)]:
         warnings.append(f"these have no labels, and so are in no group: {some_of(others)}")
@@ -65,13 +67,18 @@ def summarise_groups(rows: list[Entry], by: list[str], tidy: TidyTable, warnings
     for heading in by:
         if blank := [row["source"] for row in rows if not row["labels"][heading] and row["source"]]:
             warnings.append(f"with no {heading}, these are grouped apart: {some_of(blank)}")
-    return [
+    groups = [
         {
             "labels": {heading: label for heading, (_, label) in zip(by, key, strict=True)},
-            **_group(each, tidy),
+            **_group(each, study.TIDY),
+            "whole": plain_json(study.whole_of(each)),
         }
         for key, each in sorted(members.items())
     ]
+    if sum(bool(group["whole"]) for group in groups) > 1:
+        name = study.TIDY.whole.replace("_", " ")
+        warnings.append(f"the batch's {name} takes all the groups together; each one's own is in groups.csv")
+    return groups
 
 
 def _levels(heading: str, labels: list[str], warnings: list[str]) -> dict[str, tuple[float, str]]:
@@ -87,10 +94,6 @@ def _levels(heading: str, labels: list[str], warnings: list[str]) -> dict[str, t
 
 def _level(label: str) -> Any:
     return float(label) if PLAIN_NUMBER.fullmatch(label) else "".join(label.casefold().split())
-
-
-def outcome_of(row: Entry) -> str:
-    return str(row.get("outcome") or ("excluded" if row.get("excluded") else "measured"))
 
 
 def _group(rows: list[Entry], tidy: TidyTable) -> Entry:

@@ -1,5 +1,6 @@
 """Pairs a sheet's rows with the inputs, and gives each result the labels of its row."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,6 +12,9 @@ from edge.offline.sheet import Listing, read_listings, settings_with
 from edge.reporting.words import Entry
 from edge.sources.files.pages import split_page
 from edge.tasks.study import Study
+
+# A lone cell is a note under the table, unless it looks like the name of a file.
+_NAME = re.compile(r"\w\S*|.*\.\w{3,4}")
 
 
 class StudySheet:
@@ -112,7 +116,11 @@ class StudySheet:
         for listing in listings:
             path, outcome = self._paths.get(listing), listing.mark
             count = len(within.get(path, ())) if path else 0
-            is_note = len(listing.labels) > 1 and " " in listing.name and not any(listing.labels.values())
+            is_note = (
+                len(listing.labels) > 1
+                and not any(listing.labels.values())
+                and not _NAME.fullmatch(listing.name)
+            )
             if not (path or outcome) and is_note:
                 self.warnings.append(f"{self.path}: row {listing.row.line} is taken for a note")
                 continue

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from edge.errors import one_line
 from edge.sources.files.discovery import HEADER_SUFFIXES
 
 _Parts = tuple[str, ...]
@@ -18,8 +19,8 @@ def absolute(path: Path) -> Path:
 
 
 def _parts(name: str) -> _Parts:
-    parts = re.split(r"[/\\]", unicodedata.normalize("NFC", name).casefold())
-    return tuple(part for part in parts if part.strip("."))
+    parts = re.split(r"[/\\]", unicodedata.normalize("NFKC", name).casefold())
+    return tuple(one_line(part) for part in parts if part.strip("."))
 
 
 class Names:

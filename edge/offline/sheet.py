@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from edge.core.settings import option_name, options_of, with_options
 from edge.core.spreadsheet import Column, Row, Sheet, heading_key
-from edge.errors import InputError
+from edge.errors import InputError, one_line
 from edge.offline.conditions import CONDITION_COLUMNS
 from edge.sources.files.pages import split_page
 from edge.tasks import TASKS
@@ -124,7 +124,9 @@ def _listing(row: Row, sheet: Sheet, settings: dict[str, Column], study: Study) 
         name, page = str(split[0]), split[1] + 1
     name = "" if name.casefold() in _LOST else name
     own = {key: _setting(row, key, value, study.settings) for key, value in values(settings).items()}
-    labels = {heading: str(cell) for heading, cell in row.labels.items() if heading != row.headings["file"]}
+    labels = {
+        heading: one_line(cell) for heading, cell in row.labels.items() if heading != row.headings["file"]
+    }
     mark = _mark(row) or (None if name else "lost")
     return Listing(
         row, name, page or whole("page"), whole("card"), mark, own, values(CONDITION_COLUMNS), labels

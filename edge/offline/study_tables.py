@@ -7,11 +7,12 @@ from itertools import pairwise
 from typing import Any
 
 from edge.core.spreadsheet import PLAIN_NUMBER
-from edge.offline.groups import POOLED_FIGURES, outcome_of, summarise_groups
+from edge.offline.groups import POOLED_FIGURES, summarise_groups
 from edge.reporting.output import Output
 from edge.reporting.summary import plain_json
 from edge.reporting.words import Entry
-from edge.tasks.tidy import TidyTable, is_valid, value_at
+from edge.tasks.study import Study
+from edge.tasks.tidy import TidyTable, is_valid, outcome_of, value_at
 
 _GROUPS, _SPECTRA = "groups.csv", "group_spectra.csv"
 
@@ -21,15 +22,24 @@ def table_names(tidy: TidyTable, by: list[str]) -> list[str]:
 
 
 def write_study_tables(
-    results: list[Entry], absent: list[Entry], by: list[str], tidy: TidyTable, output: Output
+    results: list[Entry], absent: list[Entry], by: list[str], study: Study, output: Output
 ) -> Entry:
     """`absent` are the sheet's rows that have no result. Returns keys for the summary."""
-    rows = plain_json([*results, *absent])
+    rows, tidy = plain_json([*results, *absent]), study.TIDY
     rows.sort(key=lambda row: (row["labels"].get("results", ""), row.get("sheet_row", math.inf)))
     tables = {tidy.name: _labelled([(row["labels"], _tidy_row(row, tidy)) for row in rows], tidy)}
     warnings: list[str] = []
-    groups = summarise_groups(rows, by, tidy, warnings) if by else []
-    tables[_GROUPS] = _labelled([(group["labels"], _group_row(group)) for group in groups])
+    groups = summarise_groups(rows, by, study, warnings) if by else []
+    has_wholes = any(group["whole"] for group in groups)
+    tables[_GROUPS] = _labelled(
+        [
+            (
+                group["labels"],
+                _group_row(group) | (_whole_row(group["whole"] or {}, tidy) if has_wholes else {}),
+            )
+            for group in groups
+        ]
+    )
     tables[_SPECTRA] = _labelled([(group["labels"], row) for group in groups for row in _bin_rows(group)])
     for name, table in tables.items():
         if table:
@@ -54,10 +64,18 @@ def _tidy_row(row: Entry, tidy: TidyTable) -> Entry:
 
 
 def _group_row(group: Entry) -> Entry:
-    return {name: value for name, value in group.items() if name not in ("labels", "pooled")} | {
+    return {name: value for name, value in group.items() if name not in ("labels", "pooled", "whole")} | {
         f"{key}_pooled_{name}".removeprefix("spectrum_"): spectrum and spectrum[name]
         for key, spectrum in group["pooled"].items()
         for name in POOLED_FIGURES
+    }
+
+
+def _whole_row(whole: Entry, tidy: TidyTable) -> Entry:
+    figures = {tidy.column(each.key): value_at(whole, each.key) for each in tidy.whole_figures}
+    return {
+        f"{tidy.whole}_{name}": value
+        for name, value in (figures | {"reasons": " ".join(whole.get("reasons", ()))}).items()
     }
 
 

@@ -37,7 +37,7 @@ def summarise_batch(
     own = study.summarise(
         measured, not errors and all(row["outcome"] == "excluded" for row in absent), output
     )
-    tables = write_study_tables([entry for _, entry in results], absent, by, study.TIDY, output)
+    tables = write_study_tables([entry for _, entry in results], absent, by, study, output)
     recordings = [recording.summary for recording in measured]
     warnings = [warning for each in (*recordings, own, tables) for warning in each.get("warnings", ())]
     shared = recordings[0] if len(recordings) == 1 else dict.fromkeys(recordings[0])
@@ -49,7 +49,7 @@ def summarise_comparison(
     study: Study, found: Entry, sheet: StudySheet, by: list[str], output: Output
 ) -> Analysis:
     """`found` is from `read_results`."""
-    tables = write_study_tables(found["compared"], found["not_measured"], by, study.TIDY, output)
+    tables = write_study_tables(found["compared"], found["not_measured"], by, study, output)
     warnings = [*sheet.warnings, *found["warnings"], *tables["warnings"]]
     return _summary(study, {"source": None, **found, **tables}, warnings, sheet.errors, [])
 

@@ -106,6 +106,10 @@ class Study:
         """
         return {}
 
+    def whole_of(self, rows: list[Entry]) -> Entry | None:
+        """Follows `summarise`: the fan, swath or series that one group's rows make up, if they do."""
+        return None
+
     def sections(self, summary: Entry, recordings: list[Measured]) -> Iterable[Section]:
         """The report, from summary.json's content. The settings follow."""
         raise NotImplementedError

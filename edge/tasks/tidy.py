@@ -14,6 +14,11 @@ def is_valid(entry: Entry) -> bool:
     return bool(entry.get("valid", True))
 
 
+def outcome_of(row: Entry) -> str:
+    """`measured`, `excluded`, `lost` or `failed`."""
+    return str(row.get("outcome") or ("excluded" if row.get("excluded") else "measured"))
+
+
 def value_at(entry: Entry, key: str) -> Any:
     """A key with dots, as `flux.dv50_um`, reaches inside. None where any part is missing."""
     value: Any = entry
@@ -53,6 +58,9 @@ class TidyTable:
     spectra: Sequence[str] = ()
     # Whether a folder of stills gives rows for each picture, rather than one for them all.
     has_rows_by_picture: bool = False
+    # What a group's results may make up together, such as a swath, and its figures: see `Study.whole_of`.
+    whole: str = ""
+    whole_figures: Sequence[Figure] = ()
 
     def column(self, key: str) -> str:
         return self.renamed.get(key) or key.replace(".", "_")

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from edge.offline import analyze
 from edge.settings import TaskSettings
 from edge.sources.rendered_cards import render_card
 from edge.tasks.cards.batch.swath import overlap_passes
+from edge.tasks.cards.batch.trial import dip_warnings, summarise_trial
 
 CARDS = TaskSettings(task="cards")
 
@@ -108,6 +110,18 @@ def test_a_trial_gives_the_swath(fork_edge, trial, tmp_path):
     assert "Evenness against swath width" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_each_group_has_a_swath_of_its_own(trial, tmp_path):
+    rows = ["file,boom,x"]
+    for boom, step in (("low", 2), ("high", 4)):
+        for place, name in enumerate(["L8", "L4", "C", "L4", "L8"], -2):
+            shutil.copy(trial / f"{name}.png", tmp_path / f"{boom}{place}.png")
+            rows.append(f"{boom}{place},{boom},{step * place}")
+    (tmp_path / "a.csv").write_text("\n".join(rows))
+    summary = analyze([], None, CARDS, sheet=tmp_path / "a.csv", group_by="boom")
+    assert summary.tables["groups"]["swath_racetrack_m"] == pytest.approx([6, 12], rel=0.08)
+    assert "takes all the groups together" in summary["warnings"][-1]
+
+
 def test_a_row_with_no_position_is_left_out_and_units_are_converted(trial, tmp_path):
     (tmp_path / "a.csv").write_text("file,x position\nL4,-8.5 m\nC,10 ft\ngone.jpg,n/a\n")
     summary = analyze([trial], None, CARDS, positions=tmp_path / "a.csv")
@@ -137,6 +151,23 @@ def test_the_cv_of_patterns_with_known_answers():
     # A wind from the side: racetrack passes still fit, and the others pile up.
     assert cv_pct(x + 3, np.array([0, 1, 0]), 10, False) == pytest.approx(0, abs=1e-9)
     assert cv_pct(x + 3, np.array([0, 1, 0]), 10, True) > 40
+
+
+def test_a_swath_that_is_only_a_narrow_dip_says_so():
+    def trial(coverage_pct):
+        cards = [
+            {"x_m": x - 7, "coverage_pct": each, "coverage_valid": True}
+            for x, each in enumerate(coverage_pct)
+        ]
+        return summarise_trial(cards, True, 1) | {"unit": "m", "metres_a_unit": 1}
+
+    assert not list(dip_warnings(trial([*range(8), *range(6, -1, -1)])))
+    # Square shoulders meet at one width, and pile up at any less.
+    square = trial([0, *[9] * 6, 5, *[9] * 6, 0])
+    dip, swath = square["narrow_dip"]["racetrack"], square["swath"]
+    assert dip["safe_swath_m"] < 11 < dip["from_m"] < 13 < square["effective_swath_m"]["racetrack"]
+    assert swath["racetrack_cv_pct"][swath["width_m"] < dip["from_m"]][-1] > 25
+    assert "only a narrow dip" in next(dip_warnings(square))
 
 
 def test_a_video_gives_each_card_that_was_held_still(tmp_path):

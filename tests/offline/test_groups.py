@@ -12,8 +12,11 @@ from edge.core.spectrum import build_spectrum
 from edge.errors import InputError
 from edge.offline import workers
 from edge.offline.groups import choose_headings, summarise_groups
-from edge.tasks.droplets.batch.tidy import TIDY
+from edge.settings import TaskSettings
+from edge.tasks.droplets.batch.study import DropletStudy
+from edge.tasks.droplets.settings import DropletBatchSettings
 
+STUDY = DropletStudy(TaskSettings(), DropletBatchSettings())
 SHEET = "file,Nozzle,Pressure (psi),um_per_px\n" + "".join(
     f"{name},{nozzle},{psi},{scale}\n"
     for name, nozzle, psi, scale in [
@@ -92,7 +95,7 @@ def test_a_pooled_spectrum_is_that_of_all_the_droplets_together():
         return build_spectrum(diameter_um, np.ones(len(diameter_um)), (60, 400)).to_dict()
 
     rows = [{"source": "a", "labels": {"A": "1"}, "flux": spectrum(each)} for each in samples]
-    [group], whole = summarise_groups(rows, ["A"], TIDY, []), spectrum(np.concatenate(samples))
+    [group], whole = summarise_groups(rows, ["A"], STUDY, []), spectrum(np.concatenate(samples))
     for key in ("edges_um", "count", "dv10_um", "dv50_um", "dv90_um"):
         assert group["pooled"]["flux"][key] == pytest.approx(whole[key], rel=0.015)
 
@@ -100,7 +103,7 @@ def test_a_pooled_spectrum_is_that_of_all_the_droplets_together():
 def test_spellings_of_a_label_are_one_group_and_numbers_rise():
     labels = [("XR 11003", "10"), ("ai", "2.0"), ("xr11003", "2"), ("XR 11003", "2")]
     rows, warnings = [{"source": "a", "labels": {"N": nozzle, "P": bar}} for nozzle, bar in labels], []
-    groups = summarise_groups(rows, ["N", "P"], TIDY, warnings)
+    groups = summarise_groups(rows, ["N", "P"], STUDY, warnings)
     assert [(*each["labels"].values(), each["n"]) for each in groups] == [
         ("XR 11003", "2.0", 2),
         ("XR 11003", "10", 1),

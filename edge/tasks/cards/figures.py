@@ -1,6 +1,6 @@
 """A card's figures from its stains, and whether they can be trusted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from edge.core.frames import Array
 from edge.core.spectrum import Spectrum, build_spectrum
 from edge.tasks.cards.reasons import COVERAGE_REASONS, MAX_COVERAGE_PCT, MIN_DPI
 from edge.tasks.cards.scale import CardScale
+from edge.tasks.cards.spread import spread_equation
 
 _L_HA_PER_UL_CM2 = 100
 # The diameters that the splitter can measure.
@@ -16,20 +17,6 @@ _STAIN_RANGE_PX = np.array([3.0, 200.0])
 
 # The recommended minimum of stains per cm², by product.
 DENSITY_GUIDE = {"insecticide": 20, "pre_emergence_herbicide": 20, "contact_herbicide": 30, "fungicide": 50}
-
-
-def _usda(stain_um: Array) -> Array:
-    # The parabola turns over at 3156 µm. Larger stains keep the spread factor that it has there.
-    return stain_um * (0.53549306 - 0.000084839 * np.minimum(stain_um, 3156))
-
-
-# From a stain's diameter to its droplet's, in µm.
-SPREAD_EQUATIONS: dict[str, Callable[[Array], Array]] = {
-    "depositscan": lambda stain_um: 0.95 * stain_um**0.91,
-    "accupatt": lambda stain_um: stain_um / (1.6333 + 0.0009 * stain_um),
-    "usda": _usda,
-    "none": lambda stain_um: stain_um,
-}
 
 
 @dataclass(frozen=True)
@@ -56,6 +43,8 @@ class CardFigures:
     dv10_um: float | None
     dv50_um: float | None
     dv90_um: float | None
+    span: float | None
+    ul_per_cm2: float | None
     litres_per_ha: float | None
     valid: bool
     # Keys of REASONS.
@@ -89,16 +78,16 @@ def compute_figures(
         "low_resolution": scale.dpi is not None and scale.dpi < 0.99 * MIN_DPI,
     }
     reasons = [reason for reason, applies in faults.items() if applies] + list(doubts)
-    area_cm2 = density = litres_per_ha = spectrum = meets_guide = None
+    area_cm2 = density = ul_per_cm2 = spectrum = meets_guide = None
     if scale.um_per_px:
-        to_droplet = SPREAD_EQUATIONS[spread]
+        to_droplet = spread_equation(spread)
         droplet_um = to_droplet(deposit.stain_px * scale.um_per_px)
         min_um, max_um = to_droplet(_STAIN_RANGE_PX * scale.um_per_px).tolist()
         spectrum = build_spectrum(droplet_um, deposit.weight, (min_um, max_um), np.sign(deposit.weight))
         area_cm2 = deposit.area_px * (scale.um_per_px / 1e4) ** 2
         density = stains / area_cm2
         volume_ul = float(deposit.weight @ droplet_um**3) * np.pi / 6 / 1e9
-        litres_per_ha = _L_HA_PER_UL_CM2 * volume_ul / area_cm2
+        ul_per_cm2 = volume_ul / area_cm2
         if not reasons:
             meets_guide = {use: density >= minimum for use, minimum in DENSITY_GUIDE.items()}
     return CardFigures(
@@ -109,7 +98,9 @@ def compute_figures(
         dv10_um=spectrum.dv10_um if spectrum else None,
         dv50_um=spectrum.dv50_um if spectrum else None,
         dv90_um=spectrum.dv90_um if spectrum else None,
-        litres_per_ha=litres_per_ha,
+        span=spectrum.span if spectrum else None,
+        ul_per_cm2=ul_per_cm2,
+        litres_per_ha=ul_per_cm2 and _L_HA_PER_UL_CM2 * ul_per_cm2,
         valid=not reasons,
         reasons=reasons,
         meets_guide=meets_guide,

@@ -27,6 +27,8 @@ class CardFields(TypedDict):
     dv10_um: float | None
     dv50_um: float | None
     dv90_um: float | None
+    span: float | None
+    ul_per_cm2: float | None
     litres_per_ha: float | None
     valid: bool
     reasons: list[str]

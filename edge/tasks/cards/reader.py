@@ -14,7 +14,7 @@ from edge.core.frames import Array, Frame
 from edge.core.levels import to_bgr8
 from edge.errors import InputError
 from edge.sources.files.decoding import decode_picture, pages_of
-from edge.tasks.cards.figures import SPREAD_EQUATIONS, CardFigures, Deposit, compute_figures, edge_weights
+from edge.tasks.cards.figures import CardFigures, Deposit, compute_figures, edge_weights
 from edge.tasks.cards.find import find_cards
 from edge.tasks.cards.obstructions import find_obstructions
 from edge.tasks.cards.outline import Outline, transform
@@ -22,6 +22,7 @@ from edge.tasks.cards.scale import TagDpi, choose_scale, scanner_dpi
 from edge.tasks.cards.segment import StainSegmenter
 from edge.tasks.cards.settings import CardSettings
 from edge.tasks.cards.split import Stains, StainSplitter
+from edge.tasks.cards.spread import spread_equation
 from edge.tasks.cards.view import STAIN_LEVEL, FrontView, front_view
 
 
@@ -124,7 +125,7 @@ class CardReader(ExitStack):
             "x_px": x_px,
             "y_px": y_px,
             "stain_um": stain_um,
-            "droplet_um": SPREAD_EQUATIONS[self._settings.spread](stain_um),
+            "droplet_um": spread_equation(self._settings.spread)(stain_um),
             "stain_px": stain_px,
             "at_edge": is_cut,
             "was_split": ellipses.was_split.astype(bool),

@@ -11,5 +11,7 @@ class WettingSettings(ScaleSettings, CalibrationSettings):
 
 
 class WettingBatchSettings(StrictModel):
-    doses: Annotated[Path | None, Option("Each clip and its concentration.", "FILE.csv")] = None
-    tension: Annotated[Path | None, Option("Surface tension by concentration.", "FILE.csv")] = None
+    doses: Annotated[Path | None, Option("A --sheet that must give each clip's concentration.", "FILE")] = (
+        None
+    )
+    tension: Annotated[Path | None, Option("Surface tension by concentration.", "FILE")] = None

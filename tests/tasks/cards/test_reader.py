@@ -41,7 +41,17 @@ def slanted(picture, zoom=1.0):
 
 
 @pytest.mark.parametrize(
-    ("spread", "droplet_um"), [("depositscan", 737.8), ("accupatt", 502.8), ("usda", 612.4), ("none", 1500)]
+    ("spread", "droplet_um"),
+    [
+        ("depositscan", 737.8),
+        ("accupatt", 502.8),
+        ("usda", 612.4),
+        ("none", 1500),
+        (2.5, 600),
+        ("2,5", 600),
+        ("2000: 3.5; 1000:2.5", 500),
+        ("100:1.7,500:2", 750),
+    ],
 )
 def test_the_figures_of_known_stains(spread, droplet_um):
     figures = read(dotted()[0], dpi=300, spread=spread).figures
@@ -53,7 +63,22 @@ def test_the_figures_of_known_stains(spread, droplet_um):
     # Stains of this size would be cut by the edge 8% of the time.
     volume_ul = 1.083 * 75 * np.pi / 6 * (figures.dv50_um / 1000) ** 3
     assert figures.litres_per_ha == pytest.approx(100 * volume_ul / area_cm2, rel=0.04)
+    assert figures.ul_per_cm2 == pytest.approx(volume_ul / area_cm2, rel=0.04) and figures.span < 0.05
     assert not any(figures.meets_guide.values())
+
+
+@pytest.mark.parametrize(
+    ("spread", "cause"),
+    [
+        ("wide", "give depositscan"),
+        ("100:1,7", "such as"),
+        ("0.5", "from 1 to"),
+        ("100:1,110:2", "larger droplet"),
+    ],
+)
+def test_impossible_spread_factors_are_refused(spread, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(dotted()[0], spread=spread)
 
 
 def test_a_photo_is_scaled_by_the_card_and_its_stains_are_placed_in_the_picture():

@@ -12,6 +12,7 @@ from edge.reporting.words import Entry
 _X_NAMES = ("x position", "x pos", "x", "across position", "across")
 # In a canopy these number the places, so without --positions they need a unit of length.
 _LOOSE_X_NAMES = ("position", "location", "offset")
+_TRIAL_X_NAMES = (*_X_NAMES[:3], "position", "location", *_X_NAMES[3:], "offset", "distance")
 _Y_NAMES = ("y position", "y pos", "y", "along position", "along")
 _UNITS = {"": 1.0, **METRES_PER}
 _MAX_POSITION_M = 1e7
@@ -39,11 +40,7 @@ def read_with_positions(
         return Column(names, required=False, is_numeric=True, units=units, may_be_label=not is_trial)
 
     if is_trial:
-        own = {
-            "x": Column(
-                (*_X_NAMES[:3], *_LOOSE_X_NAMES, *_X_NAMES[3:], "distance"), is_numeric=True, units=_UNITS
-            )
-        }
+        own = {"x": Column(_TRIAL_X_NAMES, is_numeric=True, units=_UNITS)}
     else:
         own = {"x": optional(_X_NAMES, _UNITS), "loose_x": optional(_LOOSE_X_NAMES, METRES_PER)}
     sheet = read_sheet(path, {**columns, **own, "y": optional(_Y_NAMES, _UNITS)})

@@ -28,7 +28,8 @@ WORDING = Wording(
         "Not valid": "A card's count, sizes, density and L/ha are then only a rough sign, and marked *. "
         "Its coverage stands unless it is marked too.",
         "Dv10, Dv50, Dv90": "The droplet diameters under which 10, 50 and 90% of the volume lies, from the "
-        "stains by the spread equation. Stains that an edge cuts are counted, but not sized.",
+        "stains by the spread equation. Stains that an edge cuts are counted, but not sized. "
+        "Span is (Dv90 − Dv10) / Dv50.",
         "Dense enough for": "By the usual guide, in stains a cm²: "
         + ", ".join(f"{use.replace('_', ' ')} {fewest}" for use, fewest in DENSITY_GUIDE.items())
         + ".",
@@ -52,6 +53,8 @@ def _main_figures(card: Entry) -> dict[str, str]:
         "Stains": figure("stains", ","),
         "Stains a cm²": figure("stains_per_cm2", ".1f"),
         **{f"Dv{share}, µm": figure(f"dv{share}_um", ".0f") for share in (10, 50, 90)},
+        "Span": figure("span", ".2f"),
+        "µL/cm²": figure("ul_per_cm2", ".3f"),
         "L/ha": figure("litres_per_ha", ".1f"),
     }
 
@@ -120,7 +123,7 @@ def _card(name: str, card: Entry, trial: Entry | None, overlay: Path) -> Section
         "Scale": scale or "none",
         "Area measured": f"{card['area_cm2']:.1f} cm²" if scale else UNKNOWN,
         "Hidden and left out": f"{card['hidden_pct']:.1f}%",
-        "Spread equation": card["spread"],
+        "Spread": card["spread"],
         "Full overlay": card["overlay"],
     }
     return Section(
@@ -144,6 +147,7 @@ def _swaths(trial: Entry) -> dict[str, str]:
         f"Effective swath, {_route_name(route)}": (
             f"{width_m / trial['metres_a_unit']:.4g} {trial['unit']}" if width_m else "none"
         )
+        + " (a narrow dip)" * bool(trial["narrow_dip"][route])
         for route, width_m in trial["effective_swath_m"].items()
     }
 

@@ -16,7 +16,7 @@ from edge.tasks.cards.batch.heat_map import HeatMap, draw_heat_map
 from edge.tasks.cards.batch.positions import Positions, place_cards, read_with_positions
 from edge.tasks.cards.batch.results import CardResults
 from edge.tasks.cards.batch.tidy import TIDY
-from edge.tasks.cards.batch.trial import summarise_trial, write_trial
+from edge.tasks.cards.batch.trial import dip_warnings, placed_cards, trial_of, write_trial
 from edge.tasks.cards.settings import CardBatchSettings, CardSettings
 from edge.tasks.study import Measured, Study
 
@@ -61,13 +61,17 @@ class CardStudy(Study):
         own = self._trial(self._positions, cards, output) if self._positions else {"trial": None}
         return {"cards": cards, **own}
 
+    def whole_of(self, rows: list[Entry]) -> Entry | None:
+        trial = self._positions and trial_of(self._positions, rows, [row.get("sheet_row", 0) for row in rows])
+        if not (trial and trial["swath"]):
+            return None
+        return trial | {"reasons": trial["reasons"] + ["narrow_dip"] * any(trial["narrow_dip"].values())}
+
     def _trial(self, positions: Positions, cards: list[Entry], output: Output) -> Entry:
         errors, warnings = place_cards(positions, cards)
-        placed = [card for card in cards if card["x_m"] is not None and not card.get("excluded")]
-        if not placed:
+        if not (trial := trial_of(positions, cards, positions.places_m)):
             return {"trial": None, "errors": errors, "warnings": warnings}
-        is_complete = {card["x_m"] for card in placed} == {x_m for x_m, _ in positions.places_m.values()}
-        trial = summarise_trial(placed, is_complete, positions.metres_a_unit)
+        placed = placed_cards(cards)
         write_trial(trial, output)
         x, y, coverage_pct = np.array(
             [[card[key] for card in placed] for key in ("x_m", "y_m", "coverage_pct")]
@@ -76,9 +80,9 @@ class CardStudy(Study):
         self._heat_map = HeatMap(x * per_metre, y * per_metre, coverage_pct)
         output.stage("heat_map.jpg").write_bytes(to_jpeg(draw_heat_map(self._heat_map, positions.unit)))
         return {
-            "trial": trial | {"unit": positions.unit, "metres_a_unit": positions.metres_a_unit},
+            "trial": trial,
             "errors": errors,
-            "warnings": warnings,
+            "warnings": [*warnings, *dip_warnings(trial)],
         }
 
     def sections(self, summary: Entry, recordings: list[Measured]) -> Iterator[Section]:

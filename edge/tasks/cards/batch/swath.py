@@ -9,6 +9,8 @@ MAX_CV_PCT = 25
 # Racetrack flies every pass the same way; back-and-forth turns every other one round.
 ROUTES = {"racetrack": False, "back_and_forth": True}
 _WIDTHS = 100
+# A pilot must be able to fly this much closer than the effective swath, and still be within the limit.
+_MIN_DIP_SHARE = 0.15
 
 
 def overlap_passes(x: Array, deposit: Array) -> tuple[Array, dict[str, Array], dict[str, float | None]]:
@@ -24,3 +26,15 @@ def overlap_passes(x: Array, deposit: Array) -> tuple[Array, dict[str, Array], d
     }
     effective = {route: max(widths[cvs[route] <= MAX_CV_PCT].tolist(), default=None) for route in ROUTES}
     return widths, cvs, effective
+
+
+def narrow_dip(widths: Array, cvs: Array) -> tuple[float, float | None] | None:
+    """None unless the widest swath within MAX_CV_PCT lies in a narrow dip of the curve.
+
+    If it does, gives the width at which the dip begins, and the widest swath that is in no such dip.
+    """
+    starts, stops = np.flatnonzero(np.diff(cvs <= MAX_CV_PCT, prepend=False, append=False)).reshape(-1, 2).T
+    is_broad = (starts == 0) | (widths[starts] <= (1 - _MIN_DIP_SHARE) * widths[stops - 1])
+    if not len(starts) or is_broad[-1]:
+        return None
+    return float(widths[starts[-1]]), max(widths[stops[is_broad] - 1].tolist(), default=None)

@@ -1,6 +1,7 @@
 """The columns of cards.csv and groups.csv."""
 
 from edge.reporting.words import Entry
+from edge.tasks.cards.batch.swath import ROUTES
 from edge.tasks.cards.figures import DENSITY_GUIDE
 from edge.tasks.tidy import Figure, TidyTable
 
@@ -20,6 +21,8 @@ TIDY = TidyTable(
         Figure("dv10_um", "Dv10", "µm"),
         Figure("dv50_um", "Dv50", "µm", is_main=True),
         Figure("dv90_um", "Dv90", "µm"),
+        Figure("span", "Span"),
+        Figure("ul_per_cm2", "Deposit", "µL/cm²"),
         Figure("litres_per_ha", "Volume", "L/ha", is_main=True),
     ),
     details=(
@@ -36,7 +39,11 @@ TIDY = TidyTable(
         "overlay",
     ),
     identity=("card",),
-    renamed=_GUIDE_COLUMNS,
+    renamed=_GUIDE_COLUMNS | {f"effective_swath_m.{route}": f"{route}_m" for route in ROUTES},
+    whole="swath",
+    whole_figures=[
+        Figure(f"effective_swath_m.{route}", f"Swath, {route.replace('_', '-')}", "m") for route in ROUTES
+    ],
     spectra=("spectrum",),
     has_rows_by_picture=True,
 )

@@ -10,6 +10,7 @@ from edge.reporting.output import Output
 from edge.reporting.page import Section
 from edge.reporting.words import Entry
 from edge.tasks.study import Measured, Study
+from edge.tasks.tidy import outcome_of
 from edge.tasks.wetting.batch import sections
 from edge.tasks.wetting.batch.cmc import CONCENTRATION, concentration_of, fit_cmc
 from edge.tasks.wetting.batch.doses import summarise_doses
@@ -81,6 +82,15 @@ class WettingStudy(Study):
             output.open_table("doses.csv")
             output.table("doses.csv").write_rows(doses)
         return summary
+
+    def whole_of(self, rows: list[Entry]) -> Entry | None:
+        listed = self._concentrations
+        rows = [
+            row | {"concentration": listed[line]} for row in rows if (line := row.get("sheet_row")) in listed
+        ]
+        if len({row["concentration"] for row in rows}) < 2:
+            return None
+        return summarise_doses("", len(rows), [row for row in rows if outcome_of(row) == "measured"], None)
 
     def sections(self, summary: Entry, recordings: list[Measured]) -> Iterator[Section]:
         runs, curves = summary["runs"], [each.kept for each in recordings]

@@ -27,4 +27,9 @@ TIDY = TidyTable(
         Figure("area_time_px_s", "Area × time", "px·s", stands=_TIME, bound=_CUT_SHORT),
     ),
     details=("wet_from_s", "plateau_start_s", "plateau_end_s", "frames", "fps", "um_per_px"),
+    whole="dose_series",
+    whole_figures=(
+        Figure("critical_wetting_concentration", "Critical wetting concentration"),
+        Figure("best_concentration", "Most area × time at"),
+    ),
 )
