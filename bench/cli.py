@@ -27,6 +27,7 @@ SUITES = (
     "spectra",
     "optics",
     "random_rigs",
+    "amounts",
     "real",
     "scenes",
     "reference_nozzles",

@@ -129,6 +129,24 @@ class Verification(StrictModel):
     by_blur: list[ErrorAtBlur]
 
 
+class DepthOfField(StrictModel):
+    """How thick the slab is in which a shadow's blur radius stays under each of these."""
+
+    blur_px: Annotated[list[Positive], Field(min_length=1)]
+    depth_mm: list[Positive]
+    # What the pictures were measured with. It does not hold for footage with others.
+    um_per_px: Positive
+    gamma: Positive
+    source: str
+    date: str
+
+    @model_validator(mode="after")
+    def _rising_together(self) -> "DepthOfField":
+        if len(self.blur_px) != len(self.depth_mm) or (np.diff([self.blur_px, self.depth_mm]) <= 0).any():
+            raise ValueError("blur_px and depth_mm must be equally long, and both rise")
+        return self
+
+
 class Calibration(StrictModel):
     v: Literal[1]
     sensor: Sensor
@@ -139,6 +157,7 @@ class Calibration(StrictModel):
     # Dv10, Dv50 and Dv90 in µm of the six reference nozzles, finest first.
     reference_nozzles: dict[Kind, SixBoundaries] | None = None
     verification: Verification | None = None
+    depth: DepthOfField | None = None
     _name: str = PrivateAttr("the calibration")
 
     @field_validator("reference_nozzles")

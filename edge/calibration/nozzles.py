@@ -50,7 +50,8 @@ def read_runs(paths: Sequence[Path]) -> list[NozzleRun]:
         wanted = ", ".join(f"{nozzle} at {psi:g} psi" for nozzle, psi in REFERENCE_NOZZLES)
         raise InputError(f"these summaries hold {len(runs)} runs; give one each of {wanted}")
     for run in runs:
-        if not run.valid:
+        # A reference run traverses the fan, so it changes with time.
+        if not run.valid and run.reasons != ["not_steady"]:
             raise InputError(f"{run.source}: its spectrum is not valid: {', '.join(run.reasons)}")
         if (run.width, run.height) != (runs[0].width, runs[0].height):
             raise InputError(f"{run.source}: its sensor size differs from that of {runs[0].source}")

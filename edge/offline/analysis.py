@@ -232,7 +232,7 @@ def _join_each(
         joined = scheduler.join(job, pictures)
         was_joined.add(job.place)
         study.complete(joined)
-        study.write_tables(joined, job.input, output)
+        study.write_tables(joined, output)
         return joined
 
     for key, job in jobs.items():

@@ -12,6 +12,7 @@ _RATE_SOURCES = {
     "container": "from the video container, which often holds only the playback rate",
     "simulator": "from the simulator",
 }
+_ROSIN_RAMMLER = "X {rosin_rammler_um:.0f} µm, n {rosin_rammler_n:.2f}, gap {rosin_rammler_misfit_pct:.1f}%"
 
 Entry = dict[str, Any]
 
@@ -25,11 +26,15 @@ def spectrum_figures(spectrum: Entry) -> dict[str, str]:
         "Dv50": f"{spectrum['dv50_um']:.0f} µm",
         "Dv50, 95% interval": "{:.0f} to {:.0f} µm".format(*spectrum["dv50_ci_um"]),
         "Dv90": f"{spectrum['dv90_um']:.0f} µm",
-        "D32": f"{spectrum['d32_um']:.0f} µm",
+        # Older summaries have only D32.
+        **{
+            f"D{pq}": f"{spectrum[key]:.0f} µm" for pq in (10, 30, 32, 43) if (key := f"d{pq}_um") in spectrum
+        },
         "Span": f"{spectrum['span']:.2f}",
         "V100": volume_under("v100"),
         "V150": volume_under("v150"),
         "Small, medium, large thirds": "parted at {:.0f} and {:.0f} µm".format(*spectrum["thirds_um"]),
+        "Rosin-Rammler": _ROSIN_RAMMLER.format(**spectrum) if spectrum.get("rosin_rammler_n") else UNKNOWN,
         "Class": spectrum["size_class"] or UNKNOWN,
         "Class basis": spectrum["class_basis"] or UNKNOWN,
         "Measurable range": "{:.0f} to {:.0f} µm".format(*spectrum["range_um"]),

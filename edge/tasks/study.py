@@ -88,7 +88,7 @@ class Study:
         An InputError takes the recording out of the results.
         """
 
-    def write_tables(self, recording: Measured, input: Input, output: Output) -> None:
+    def write_tables(self, recording: Measured, output: Output) -> None:
         """Follows `complete`, for rows that need its figures. The recording's SPOOLS are in `output`."""
 
     def results_of(self, recording: Measured) -> list[Entry]:

@@ -40,7 +40,11 @@ def assert_alike(chunked, single):
     for kind in ("flux", "spatial"):
         for name in ("dv10_um", "dv50_um", "dv90_um"):
             assert chunked[kind][name] == pytest.approx(single[kind][name], rel=0.005)
-    for key in ("frames", "reasons", "warnings", "errors"):
+    for name in ("droplets_per_s", "flow_ml_min", "droplets_in_view"):
+        assert chunked["amount"][name] == pytest.approx(single["amount"][name], rel=0.01)
+    assert chunked["rejected_pct"] == pytest.approx(single["rejected_pct"], abs=0.3)
+    assert chunked["over_time"]["flow_ml_min"] == pytest.approx(single["over_time"]["flow_ml_min"], rel=0.05)
+    for key in ("frames", "reasons", "warnings", "errors", "steady"):
         assert chunked[key] == single[key]
     assert chunked["droplets"] == pytest.approx(single["droplets"], rel=0.01)
     assert len(chunked["droplets.csv"]) == chunked["droplets"]

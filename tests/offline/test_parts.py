@@ -100,7 +100,8 @@ def test_a_shelf_samples_the_whole_recording_and_cuts_out_few():
     ],
 )
 def test_each_position_stands_for_the_fan_around_it(position_mm, widths):
-    assert fan_widths(position_mm) == pytest.approx(np.divide(widths, sum(widths)))
+    found = fan_widths(position_mm)
+    assert found / found.sum() == pytest.approx(np.divide(widths, sum(widths)))
 
 
 @pytest.mark.parametrize("stills", [False, True])

@@ -291,7 +291,7 @@ cdef int decode_output(const Sighting *spot, const float *values, int count, flo
         found.smear = max(expf(output.log_smear) - 1, 0) * SHORT_SMEAR * found.diameter
         found.tallness = (output.oval.shear * 2 * window.along_x * window.along_y
                           - output.oval.stretch * (window.along_x ** 2 - window.along_y ** 2))
-        found.ovalness = sqrtf(output.oval.stretch ** 2 + output.oval.shear ** 2)
+        found.ovalness = spot.ovalness if output.partner.logit < 0 and found.smear < 0.2 * found.diameter else 0
         found.size_sigma = expf(output.log_sigma)
         found.full, found.full_sigma = output.full, expf(output.log_full_sigma)
         found.clear, found.clear_sigma = output.clear, expf(output.log_clear_sigma)

@@ -1,6 +1,6 @@
 """Proposes candidate drops in a blob: the whole blob, and the local maxima of an image pyramid over it."""
 
-from libc.math cimport atan2f, hypotf, sqrtf
+from libc.math cimport atan2f, hypotf, logf, sqrtf
 from libc.stdint cimport uint8_t, uint16_t
 from libc.string cimport memset
 
@@ -123,4 +123,7 @@ cdef int spots_in_blob(const View *view, const Blob *blob, float *scratch, Sight
     lone.x, lone.y = left + whole.x, top + whole.y
     if count != 1 or extent > MAX_EXTENT_PX or not min(left, top, view.width - left - width, view.height - top - tile.height):
         lone.light = 0
+    else:
+        # The network reads a mild oval as round unless it lies level, so the shape is the blob's own.
+        spots[0].ovalness = logf(extent / (extent - spots[0].elongation)) + 1e-6
     return count

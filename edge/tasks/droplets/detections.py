@@ -14,6 +14,16 @@ from edge.tasks.droplets.spectra import Scales
 # A shorter streak, in diameters or in pixels, gives no speed.
 _MIN_STREAK, _MIN_STREAK_PX = 0.4, 3.0
 _COLUMNS = ("frame", "x_px", "y_px", "diameter_px", "diameter_um", "score", "in_focus", "track", "speed_m_s")
+_PICKED = {
+    "x_px": DropColumn.X,
+    "y_px": DropColumn.Y,
+    "diameter_px": DropColumn.DIAMETER,
+    "score": DropColumn.SCORE,
+    "blur_px": DropColumn.BLUR,
+    "angle": DropColumn.ANGLE,
+    "ovalness": DropColumn.OVALNESS,
+}
+_PICKED_COLUMNS = np.array(list(_PICKED.values()))
 
 
 def rows_within(detections: Detections, frames: range) -> Detections:
@@ -52,7 +62,7 @@ class DetectionBuilder:
         countable = fresh["accepted"]
         if isinstance(self._tracker, StillLinker):
             is_new = self._tracker.are_new(drops, len(batch))
-            countable, fresh["per_area"] = countable & is_new, per_area * is_new
+            countable, fresh["per_area"] = countable & is_new, fresh["per_area"] * is_new
         rows = (
             {name: np.concatenate([self._pending[name], column]) for name, column in fresh.items()}
             if self._pending
@@ -89,9 +99,7 @@ class DetectionBuilder:
 
     def _classify(self, batch: FrameBatch, drops: Array, per_area: Array) -> dict[str, Array]:
         """Also undistorts the positions in `drops`, since the tracker assumes straight paths."""
-        names = ("x_px", "y_px", "diameter_px", "score", "blur_px")
-        picked = drops.T[[DropColumn.X, DropColumn.Y, DropColumn.DIAMETER, DropColumn.SCORE, DropColumn.BLUR]]
-        rows = dict(zip(names, np.ascontiguousarray(picked), strict=True))
+        rows = dict(zip(_PICKED, np.ascontiguousarray(drops.T[_PICKED_COLUMNS]), strict=True))
         true_px, smear_px = rows["diameter_px"], drops[:, DropColumn.SMEAR]
         smear_px = np.where(smear_px > np.maximum(_MIN_STREAK * true_px, _MIN_STREAK_PX), smear_px, np.nan)
         if self._lens:
@@ -99,6 +107,7 @@ class DetectionBuilder:
                 rows["x_px"], rows["y_px"]
             )
             true_px, smear_px = (true_px * scale).astype(np.float32), (smear_px * scale).astype(np.float32)
+            per_area = per_area / scale**2
         in_focus = rows["blur_px"] <= focus.BLUR_LIMITS_PX[focus.size_class(true_px)]
         in_focus &= rows["score"] >= self._min_sized_score
         accepted = (

@@ -38,6 +38,9 @@ _SHARP_STEPS, _SHARP_RATIO = 3, 0.55
 _PRIOR_DROPS = 10
 # A class that samples less of the next one's depth than this cannot be measured.
 _MIN_RATIO = 0.45
+# It takes this many drops to show what a class's limit adds in depth. If that is under this share, the spray
+# has ended.
+_MIN_DEPTH_DROPS, _MAX_LAST_SHARE = 25, 0.04
 
 
 def size_class(diameter_px: Array) -> Array:
@@ -55,6 +58,20 @@ def nothing_is_sharp(counts: Array) -> bool:
     return bool(np.tril(counts, -CLASSES_PER_OCTAVE)[large].sum() < 0.05 * counts[large].sum() - 1)
 
 
+def _within_limits(counts: Array, past_limit: bool) -> tuple[Array, Array]:
+    """For each class and the next: the drops under the smaller's limit, and under the larger's."""
+    within = np.einsum("jc,...cb->...jb", _WEIGHTS if past_limit else _WEIGHTS_V1, counts).cumsum(axis=-1)
+    steps = np.arange(CLASSES - 1)
+    return within[..., steps, steps], within[..., steps, steps + 1]
+
+
+def deepest_class(counts: Array, past_limit: bool) -> tuple[int, bool]:
+    """The largest size class whose depth rests on enough drops, and whether it sees all the spray."""
+    inner, outer = _within_limits(counts, past_limit)
+    step = int(np.flatnonzero(outer >= min(_MIN_DEPTH_DROPS, outer.max()))[-1])
+    return step + 1, bool(inner[step] > (1 - _MAX_LAST_SHARE) * outer[step])
+
+
 def sampled_depths(counts: Array, past_limit: bool) -> tuple[Array, Array]:
     """The relative depth that each size class sees, and whether it sees enough to be measured.
 
@@ -63,12 +80,10 @@ def sampled_depths(counts: Array, past_limit: bool) -> tuple[Array, Array]:
     (Lynden-Bell's estimator for truncated samples). That holds for a thin sheet, a deep cloud or anything
     between, with no depth calibration.
     """
-    within = np.einsum("jc,...cb->...jb", _WEIGHTS if past_limit else _WEIGHTS_V1, counts).cumsum(axis=-1)
-    steps = np.arange(CLASSES - 1)
-    inner, outer = within[..., steps, steps], within[..., steps, steps + 1]
+    inner, outer = _within_limits(counts, past_limit)
     ratios = np.ones((*counts.shape[:-2], CLASSES))
     expected = np.full(counts.shape[:-2], 0.9)
-    for step in steps:
+    for step in range(CLASSES - 1):
         # Where drops are few, the trend of the smaller classes carries on.
         ratios[..., step] = (inner[..., step] + _PRIOR_DROPS * expected) / (outer[..., step] + _PRIOR_DROPS)
         # Around a focal plane in the spray, depth grows no faster than the limit. A little more than that

@@ -12,8 +12,8 @@ class FluxSample:
     """Flux in absolute terms, so that positions across a fan can be added."""
 
     diameter_um: Array
-    # Droplets a second through the view, each size over the same depth.
-    rate_per_s: Array
+    # Droplets a second through each µm of width, each size over a `depths` of 1.
+    rate_per_s_um: Array
     count: Array
 
 
@@ -26,6 +26,10 @@ class Measurement:
     # Equal-length lists: diameter_um, speed_m_s (the mean), sd_m_s, droplets. None without speeds.
     speed_by_size: dict[str, list[float]] | None = None
     flux_sample: FluxSample | None = None
+    # The relative depth that each size class sees; infinite where it cannot be measured.
+    depths: Array | None = None
+    # The mean step in each of the accumulator's bins, where there is flux.
+    steps_px: Array | None = None
 
     @property
     def valid(self) -> bool:

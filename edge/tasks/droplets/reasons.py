@@ -25,6 +25,8 @@ REASONS = {
     "fouled_window": "Dirt or liquid on the window hides part of the view. Clean it, or mask that part.",
     "view_lost": "Many frames could not be read: a white-out, darkness or a splash. Steady the light, and "
     "shield the lens.",
+    "not_steady": "The spray changed while it was measured, so this is a blend of two. Hold the pressure and "
+    "the nozzle still, or give --traverse if it was moved on purpose.",
     **DOUBTS,
 }
 
@@ -34,4 +36,16 @@ FAN_REASONS = {
     "position again.",
     "position_without_flux": "A position has no flux: its drops were not followed, or it has no rate. Give "
     "--fps, or record it at a higher frame rate.",
+}
+
+# Why a figure of how much spray there is cannot be given. These leave a spectrum valid.
+AMOUNT_REASONS = {
+    "no_speeds": "Nothing is given for each second, as the drops have no speeds. Record at a higher frame "
+    "rate, or give --exposure-us.",
+    "no_frame_rate": "Nothing is given for each second, as the capture rate is unknown. Give --fps.",
+    "no_depth": "Liquid flux and concentration need the depth of field. Run edge calibrate depth.",
+    "depth_of_another_rig": "The depth of field was measured at another scale or gamma, so there is no "
+    "liquid flux or concentration. Run edge calibrate depth again, with --gamma if the camera is not linear.",
+    "spray_too_thin": "The spray is no deeper than the thinnest depth of field measured, so there is no "
+    "liquid flux or concentration. Run edge calibrate depth with smaller dots and steps, or a larger lamp.",
 }

@@ -45,6 +45,8 @@ class StillLinker:
         self._before = np.empty((0, len(DropColumn)), np.float32)
         # Sightings that were linked to another or had not moved, and all sightings.
         self.repeats = self.sightings = 0
+        # Pictures that are copies of an earlier one.
+        self.copies = 0
         # Which drops are accepted, in each picture that the tracker holds back.
         self._held: deque[Array] = deque()
 
@@ -55,6 +57,7 @@ class StillLinker:
             own = drops[rows].copy()
             digest = hashlib.sha256(own[:, DropColumn.X :].tobytes()).digest()[:12]
             is_new[rows] = ~has_stayed(own, self._before) & (digest not in self.digests)
+            self.copies += digest in self.digests
             self.digests.update([digest] if len(own) else [])
             self._before = own
         self.repeats += int(np.count_nonzero(~is_new))

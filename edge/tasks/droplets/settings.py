@@ -46,6 +46,12 @@ class DropletSettings(ScaleSettings, CalibrationSettings, MaskSettings, Detector
 
 class DropletBatchSettings(StrictModel):
     fan: Annotated[bool, Option("Merge the recordings as positions in one fan.")] = False
+    nozzle_spacing_mm: Annotated[
+        float, Field(ge=10, le=1e5), Option("With --fan: the spacing along a boom, for the overlap CV.", "MM")
+    ] = 500
+    traverse: Annotated[
+        bool, Option("The nozzle or the camera moved across the fan, so the spray need not be steady.")
+    ] = False
 
 
 SizeClass = Annotated[str, AfterValidator(size_class_named)]

@@ -28,6 +28,9 @@ SPEC = TaskSpec(
         "verify": Subcommand(
             Lazy("edge.tasks.droplets.cli:verify"),
             "Size a reticle or beads of known diameters: pass or fail.",
-        )
+        ),
+        "depth": Subcommand(
+            Lazy("edge.tasks.droplets.cli:depth"), "The depth of field, from dots at known distances."
+        ),
     },
 )

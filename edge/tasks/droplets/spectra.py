@@ -65,20 +65,27 @@ def measure(accumulator: SpectrumAccumulator, scales: Scales) -> Measurement:
             built = replace(built, v100_lower_bound=True, v150_lower_bound=True)
         return built and classify(built, kind, scales.boundaries)
 
-    spatial = spectrum("spatial", volumes)
+    spatial, own_depths = spectrum("spatial", volumes), np.where(measurable[0], depths[0], np.inf)
     if (
         total[Sum.TRACKED_VOLUME].sum() < _MIN_TRACKED_SHARE * total[Sum.VOLUME].sum()
         or not total[Sum.SPEED].any()
     ):
-        return Measurement(None, spatial, reasons)
+        return Measurement(None, spatial, reasons, depths=own_depths)
     # A sighting stands for as much of a crossing as its step is long. Unlike counting tracks, that stays
     # unbiased when frames are dropped or a track breaks.
     all_sums = np.concatenate([total[:, None], total[:, None] - accumulator.sums], axis=1)
-    flux_volumes = volumes * _mean_steps(all_sums[Sum.SPEED], all_sums[Sum.TRACKED_VOLUME])[:, in_range]
+    steps_px = _mean_steps(all_sums[Sum.SPEED], all_sums[Sum.TRACKED_VOLUME])
+    flux_volumes = volumes * steps_px[:, in_range]
     exposed_s = max(accumulator.frames - accumulator.seen["lost"], 1) * (scales.step_s or 1)
     sample = FluxSample(diameter_um, flux_volumes[0] / diameter_px**3 / exposed_s / scales.um_per_px, count)
     return Measurement(
-        spectrum("flux", flux_volumes), spatial, reasons, _speed_by_size(total, scales), sample
+        spectrum("flux", flux_volumes),
+        spatial,
+        reasons,
+        _speed_by_size(total, scales),
+        sample,
+        own_depths,
+        steps_px[0],
     )
 
 

@@ -4,8 +4,11 @@ import numpy as np
 
 from edge.core.frames import Array, Detections
 
-_AVERAGED = ("diameter_px", "diameter_um", "speed_m_s")
-_FIRST = ("track", "frame", "x_px", "y_px")
+_FIRST = ("track", "frame", "x_px", "y_px", "vx_px", "vy_px", "angle")
+_AVERAGED = ("diameter_px", "diameter_um", "speed_m_s", "true_px", "step_px")
+_SUMMED = ("per_area", "counts", "ovalness")
+# The details of a sighting that are read.
+DETAILS = ("accepted", "ends", "vx_px", "vy_px", "angle", "true_px", "step_px", *_SUMMED)
 # A track ends when it has been missing for this many frames.
 _MAX_GAP_FRAMES = 4
 
@@ -17,8 +20,8 @@ class TrackAggregator:
     """
 
     def __init__(self) -> None:
-        # Rows of _FIRST, then the sums of sightings, of _AVERAGED, and of counts.
-        self._open = np.empty((len(_FIRST) + len(_AVERAGED) + 2, 0))
+        # Rows of _FIRST, then the sums of sightings, of _AVERAGED, of _SUMMED, and of those with a shape.
+        self._open = np.empty((len(_FIRST) + 1 + len(_AVERAGED) + len(_SUMMED) + 1, 0))
         # Ended tracks that must wait for an earlier one, to keep the output in order.
         self._waiting: list[Array] = []
         self._emitted_before = -1.0
@@ -26,20 +29,22 @@ class TrackAggregator:
         self._recent = np.empty((2, 0), np.int64)
 
     def add(self, detections: Detections) -> dict[str, Array]:
-        columns, details = detections.columns, detections.details
-        rows = np.flatnonzero(details["accepted"])
-        new = [columns[name].take(rows) for name in _FIRST]
-        new += [
-            np.ones(len(rows)),
-            *(columns[name].take(rows) for name in _AVERAGED),
-            details["counts"].take(rows),
-        ]
-        table = np.concatenate([self._open, np.stack(new)], axis=1)
+        columns, held = detections.columns | detections.details, self._open
+        rows = np.flatnonzero(columns["accepted"])
+        keys = np.concatenate([held[0].astype(np.int64), columns["track"].take(rows)])
         # A sighting without a track is a droplet by itself.
-        keys = np.where(table[0] < 0, -1 - np.arange(table.shape[1]), table[0]).astype(np.int64)
+        keys = np.where(keys < 0, -1 - np.arange(len(keys)), keys)
         tracks, first, droplet = np.unique(keys, return_index=True, return_inverse=True)
-        sums = [np.bincount(droplet, row, len(tracks)) for row in table[len(_FIRST) :]]
-        table = np.vstack([table[: len(_FIRST)].take(first, axis=1), *sums])
+        continued, new = np.split(droplet, [held.shape[1]])
+        table = np.zeros((len(held), len(tracks)))
+        begun = np.flatnonzero(first >= len(continued))
+        first_rows = rows[first[begun] - len(continued)]
+        table[: len(_FIRST), begun] = [columns[name].take(first_rows) for name in _FIRST]
+        amounts = [columns[name].take(rows) for name in (*_AVERAGED, *_SUMMED)]
+        table[len(_FIRST) :] = [
+            np.bincount(new, amount, len(tracks)) for amount in (None, *amounts, amounts[-1] > 0)
+        ]
+        table[:, continued] += held
         ended = (tracks < 0) | ~np.isin(tracks, self._in_view(detections))
         self._open = table[:, ~ended]
         self._waiting.append(table[:, ended])
@@ -71,13 +76,26 @@ class TrackAggregator:
 
 
 def _rows(table: Array) -> dict[str, Array]:
-    table = table[:, table[-1] > 0]
-    track, frame, x_px, y_px, sightings, *sums, _ = table[:, np.lexsort(table[[2, 3, 0, 1]])]
+    """A row is no droplet where the tracker took its sightings for part of another."""
+    table = table[:, np.lexsort(table[[2, 3, 0, 1]])]
+    track, frame, x_px, y_px, vx_px, vy_px, angle, sightings, *sums, per_area, counts, ovalness, shaped = (
+        table
+    )
+    means = {
+        name: (total / sightings).astype(np.float32) for name, total in zip(_AVERAGED, sums, strict=True)
+    }
+    # A streak shows the line of flight, but not which way along it.
+    streak_deg = np.where(np.isnan(means["step_px"]), np.nan, np.degrees(angle) % 180)
+    direction_deg = np.where(np.isnan(vx_px), streak_deg, np.degrees(np.arctan2(vy_px, vx_px)) % 360)
     return {
         "track": track.astype(np.int64),
         "first_frame": frame.astype(np.int64),
         "sightings": sightings.astype(np.int64),
         "x_px": x_px.astype(np.float32),
         "y_px": y_px.astype(np.float32),
-        **{name: (total / sightings).astype(np.float32) for name, total in zip(_AVERAGED, sums, strict=True)},
+        **means,
+        "direction_deg": direction_deg.astype(np.float32),
+        "axis_ratio": np.exp(ovalness / np.where(shaped, shaped, np.nan)).astype(np.float32),
+        "per_area": per_area.astype(np.float32),
+        "is_droplet": counts > 0,
     }

@@ -4,25 +4,20 @@ import datetime
 import math
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from edge.calibration.model import ErrorAtBlur, ErrorAtSize, Verification, open_for_update, update_calibration
-from edge.core.frames import Array, FrameBatch, join_detections
+from edge.core.frames import Array
 from edge.errors import InputError
 from edge.reporting.summary import printable
-from edge.sources.files.base import FileRecording
 from edge.sources.files.discovery import open_recording
-from edge.sources.files.pictures import PictureRecording
+from edge.tasks.droplets.reticle import find_dots
 from edge.tasks.droplets.settings import DropletSettings
-from edge.tasks.droplets.task import DropletTask
 
-# Spread over the whole of a longer clip.
-_MAX_FRAMES = 200
 # For the smallest dots, an error of this much always passes.
 _MIN_TOLERANCE_PX = 0.25
 # In diameters. The smallest drops are in focus up to about 0.75.
@@ -45,7 +40,8 @@ def verify_sizes(
         settings = DropletSettings(
             um_per_px=um_per_px, calibration=calibration if calibration.exists() else None
         )
-        rows = _accepted_rows(recording, settings)
+        found = find_dots(recording, settings).rows
+    rows = {name: column[found["accepted"] > 0].astype(float) for name, column in found.items()}
     log_ratios = np.log(rows["diameter_um"][:, None] / known_um)
     nearest, is_known = (
         abs(log_ratios).argmin(axis=1),
@@ -92,22 +88,6 @@ def verify_sizes(
     )
     update_calibration(calibration, *size, verification=verification)
     return verification
-
-
-def _accepted_rows(recording: FileRecording, settings: DropletSettings) -> dict[str, Array]:
-    """Each frame is measured as a still, since a running background would absorb a reticle."""
-    step = -(-max(recording.estimated_frame_count(), 1) // _MAX_FRAMES)
-    with closing(DropletTask(settings, replace(recording.footage, stills=True))) as task:
-        if isinstance(recording, PictureRecording):
-            task.picture_of = lambda number: recording.paths[number * step]
-        frames = enumerate(islice(recording.frames(), 0, None, step))
-        found = join_detections(
-            [*(task.push(FrameBatch.of([frame], n)) for n, frame in frames), task.flush()]
-        )
-    if recording.errors:
-        raise recording.errors[0]
-    accepted = found.details["accepted"] > 0
-    return {name: column[accepted].astype(float) for name, column in (found.columns | found.details).items()}
 
 
 def lines(verification: Verification) -> Iterator[str]:

@@ -68,7 +68,7 @@ def test_tallies_add_and_the_ledger_lists_the_droplets_that_they_count():
     assert tasks[0].measure(sum(parts[1:], parts[0])).flux.dv50_um == pytest.approx(
         tasks[1].measure(whole).flux.dv50_um
     )
-    tracks = np.concatenate([part["track"] for part in (*droplets, ledger.finish())])
+    tracks = np.concatenate([part["track"][part["is_droplet"]] for part in (*droplets, ledger.finish())])
     assert len(tracks) == len(set(tracks)) == whole.droplets
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from edge.core.size_classes import KINDS, Boundaries
 from edge.reporting import spectrum_charts, words
-from edge.reporting.page import FigureTable, Picture, Section, Wording
+from edge.reporting.page import FigureTable, Picture, Rows, Section, Wording
 from edge.reporting.words import Entry
+from edge.tasks.droplets.batch import amount_sections as amounts
 from edge.tasks.droplets.batch.hardware_log import MAX_PICTURES
 from edge.tasks.droplets.reasons import FAN_REASONS
 from edge.tasks.study import Measured
@@ -21,6 +22,10 @@ WORDING = Wording(
         "view: what laser diffraction sees. Both are corrected for depth of field and the border.",
         "Dv10, Dv50, Dv90, span, D32": "The diameters under which 10, 50 and 90% of the volume lies. Span is "
         "(Dv90 − Dv10) / Dv50. D32 is the Sauter mean diameter.",
+        "D10, D30, D43": "The mean diameter; that of a drop of the mean volume; and the mean by volume.",
+        "Rosin-Rammler": "The fit of 1 − exp(−(d / X)ⁿ) to the cumulative volume from Dv10 to Dv90, with its "
+        "largest gap in percent of the volume.",
+        **amounts.TERMS,
         "V100, V150": "The share of the volume under 100 and 150 µm, which drifts. ≥ marks a lower bound: "
         "the spray goes on below the measurable range.",
         "Thirds": "The two diameters that part the droplets into three equal numbers.",
@@ -51,10 +56,20 @@ def lines(summary: Entry) -> Iterator[str]:
         for name in ("Frame rate", "Mean speed", "Median diameter", "Left out as hardware", "Verification"):
             if name in figures:
                 yield f"  {name}: {figures[name]}"
+        yield from _in_one_line(amounts.amount_figures(recording))
         yield from _spectra_briefly(recording)
+        yield from (f"  {text}" for text in amounts.change_notices(recording))
     if "fan" in summary:
         yield "Whole fan:"
-        yield from _spectra_briefly(summary["fan"])
+        yield from _spectra_briefly(fan := summary["fan"])
+        if shares := fan.get("volume_shares"):
+            yield "  Shares of the volume: " + ", ".join(f"{share:.1%}" for share in shares)
+        yield from _in_one_line(amounts.fan_figures(fan))
+        yield from (f"  {text}" for text in amounts.fan_notices(fan))
+
+
+def _in_one_line(figures: dict[str, str]) -> list[str]:
+    return ["  " + "; ".join(f"{name}: {text}" for name, text in figures.items())] if figures else []
 
 
 def _recording(recording: Entry, measured: Measured, boundaries: Boundaries | None) -> Section:
@@ -67,23 +82,36 @@ def _recording(recording: Entry, measured: Measured, boundaries: Boundaries | No
             )
             for kind in KINDS
         ),
+        *amounts.time_charts(recording),
         spectrum_charts.speed_by_size({"": recording["speed_by_size"]}),
         spectrum_charts.pixel_histogram({"": recording["pixel_sizes"]}),
     ]
     tables = {"Spectrum": _spectra(spectra), "Recording": {"": _figures(recording)}}
+    more = {
+        "How much": amounts.amount_figures(recording),
+        "Sightings rejected": amounts.rejected_figures(recording),
+    }
+    tables |= {caption: {"": figures} for caption, figures in more.items() if figures}
     no_flux = recording["spatial"] and not recording["flux"]
     note = (
         "There is no flux spectrum: the drops could not be followed from frame to frame." if no_flux else ""
     )
     pictures = [Picture(*each) for each in measured.kept["hardware_pictures"][:MAX_PICTURES]]
-    return Section(recording["source"], tables, drawn, recording, measured.galleries, note, pictures)
+    note, notices = (
+        " ".join([note, *amounts.why_absent(recording)]).strip(),
+        amounts.change_notices(recording),
+    )
+    return Section(recording["source"], tables, drawn, recording, measured.galleries, note, pictures, notices)
 
 
 def _comparison(recordings: list[Entry], boundaries: Boundaries | None) -> Section:
     def across(key: str) -> dict[str, Any]:
         return {recording["source"]: recording[key] for recording in recordings}
 
-    overview = {recording["source"]: _figures(recording) for recording in recordings}
+    overview = {
+        recording["source"]: _figures(recording) | amounts.amount_figures(recording)
+        for recording in recordings
+    }
     for source, reasons in across("reasons").items():
         overview[source]["Valid"] = "no: " + ", ".join(reasons).replace("_", " ") if reasons else "yes"
     tables = {"Recordings": overview} | {f"{kind.title()} spectra": _spectra(across(kind)) for kind in KINDS}
@@ -98,16 +126,18 @@ def _comparison(recordings: list[Entry], boundaries: Boundaries | None) -> Secti
 
 def _fan(fan: Entry, recordings: list[Entry], boundaries: Boundaries | None) -> Section:
     spectra = {"Flux": fan["flux"]}
-    positions = {
-        recording["source"]: words.condition_figures(recording["conditions"])
-        | {"Share of the width": f"{width:.1%}"}
-        for recording, width in zip(recordings, fan["widths"], strict=True)
+    tables: dict[str, FigureTable | Rows] = {
+        "Positions": Rows.by_name("Recording", amounts.position_figures(fan, recordings)),
+        "Spectrum": _spectra(spectra),
     }
-    drawn = [spectrum_charts.histogram(spectra), spectrum_charts.cumulative(spectra, "flux", boundaries)]
-    note = "Each position counts by its flow of droplets and by the width that it stands for."
-    return Section(
-        "Whole fan", {"Spectrum": _spectra(spectra), "Positions": positions}, drawn, fan, note=note
-    )
+    drawn = [
+        amounts.pattern_chart(fan, recordings),
+        spectrum_charts.histogram(spectra),
+        spectrum_charts.cumulative(spectra, "flux", boundaries),
+    ]
+    note = "Each position counts by its flow across the traverse, and by the width that it stands for."
+    notices, headline = amounts.fan_notices(fan), amounts.fan_figures(fan)
+    return Section("Whole fan", tables, drawn, fan, note=note, notices=notices, headline=headline)
 
 
 def _spectra(spectra: dict[str, Entry | None]) -> FigureTable:

@@ -13,6 +13,7 @@ from edge.reporting.gallery import HeaviestSample, ReservoirSample
 from edge.reporting.output import Output
 from edge.tasks.droplets.accumulator import SpectrumAccumulator
 from edge.tasks.droplets.batch.hardware_log import HardwareLog
+from edge.tasks.droplets.batch.rejections import CAUSES, count_rejections
 from edge.tasks.droplets.batch.seams import Seams
 from edge.tasks.droplets.chunks import ChunkObserver
 from edge.tasks.droplets.detections import rows_within
@@ -21,18 +22,19 @@ from edge.tasks.droplets.focus import MIN_DIAMETER_PX
 from edge.tasks.droplets.repeats import StillLinker
 from edge.tasks.droplets.settings import DropletSettings
 from edge.tasks.droplets.task import DropletTask
-from edge.tasks.droplets.tracks import TrackAggregator
+from edge.tasks.droplets.tracks import DETAILS, TrackAggregator
 from edge.tasks.inputs import Input
 from edge.tasks.results import Results
 
 # From 1 to 1024 px.
 PIXEL_EDGES = 2 ** (np.arange(10 * BINS_PER_OCTAVE + 1) / BINS_PER_OCTAVE)
-# What a chunk keeps beside each sighting, for its droplets to be listed once its tracks are joined.
-SPOOLED_DETAILS = ("accepted", "counts", "ends", "true_px")
+# The rows of a `TrackAggregator`, which wait for their weights.
+DROPLET_SPOOL = "droplets.spool"
 
 
 class DropletResults(Results):
-    TABLES = ("detections.csv", "droplets.csv")
+    TABLES = ("detections.csv", "droplets.csv", "bins.csv", "over_time.csv")
+    SPOOLS = (DROPLET_SPOOL,)
     BATCH_FRAMES = 128
     STILLS_PER_PIECE = 64
 
@@ -48,6 +50,7 @@ class DropletResults(Results):
         self._aggregator = TrackAggregator()
         self._pixel_count = np.zeros(len(PIXEL_EDGES) - 1, np.int64)
         self._hardware = HardwareLog()
+        self._rejected = Counter(dict.fromkeys(CAUSES, 0))
 
     def begin(self, task: DropletTask) -> None:
         task.hardware = self._hardware.pending
@@ -74,11 +77,13 @@ class DropletResults(Results):
         if self.chunk:
             self._seams.add(detections, frames)
             detections = rows_within(detections, self.chunk.own)
-            details = {name: detections.details[name] for name in SPOOLED_DETAILS}
+            # Its droplets are listed once its tracks are joined to those of the chunk before.
+            details = {name: detections.details[name] for name in DETAILS}
             self.output.table("detections.csv").write(detections.columns | details)
         else:
             self._write("detections.csv", detections.columns, detections.columns["frame"])
             self._write_droplets(self._aggregator.add(detections))
+        self._rejected.update(count_rejections(detections))
         diameter_px = detections.columns["diameter_px"]
         accepted = detections.details["accepted"] != 0
         blurred = detections.columns["in_focus"] == 0
@@ -101,18 +106,20 @@ class DropletResults(Results):
             "blurs": accumulator.blurs,
             "seen": dict(accumulator.seen),
             "size_classes": [accumulator.size_classes],
+            "rejected": dict(self._rejected),
             "pixel_count": self._pixel_count,
             "hardware_share": self._hardware.share_sum,
             "hardware_pictures": self._hardware.pictures,
         }
         if isinstance(linker := task.tracker, StillLinker):
             self.kept["digests"] = sorted(linker.digests)
+            self.kept["copies"] = linker.copies
             self.kept["repeats"] = [linker.repeats / max(linker.sightings, 1)]
         if self.chunk:
             self.kept["seams"] = self._seams.to_plain()
 
     def _write_droplets(self, columns: dict[str, Array]) -> None:
-        self._write("droplets.csv", columns, columns["first_frame"])
+        self._write(DROPLET_SPOOL, columns, columns["first_frame"])
 
 
 def _largest_of_each_track(rows: Array, detections: Detections) -> Array:

@@ -10,10 +10,10 @@ from edge.core.packing import unpack_file
 from edge.errors import InputError
 from edge.reporting.output import Output
 from edge.tasks.droplets.accumulator import Sum, size_bins
-from edge.tasks.droplets.batch.results import SPOOLED_DETAILS
+from edge.tasks.droplets.batch.results import DROPLET_SPOOL
 from edge.tasks.droplets.batch.seams import chunks_agree, match_tracks
 from edge.tasks.droplets.gamma import Certainty
-from edge.tasks.droplets.tracks import TrackAggregator
+from edge.tasks.droplets.tracks import DETAILS, TrackAggregator
 from edge.tasks.inputs import Input
 
 # After losing the view, a single pass waits up to this long before it resets its background.
@@ -43,18 +43,18 @@ class DropletStitcher:
             self.learned, self._mode_final = seams["reading"], seams["certainty"] == Certainty.FINAL
         crossing = self._continue_tracks(seams)
         for columns in unpack_file(folder / "detections.csv"):
-            details = {name: columns.pop(name) for name in SPOOLED_DETAILS}
+            details = {name: columns.pop(name) for name in DETAILS}
             if len(details["counts"]):
                 self._recount(columns["track"], details, crossing, kept["sums"])
                 columns["track"] = self._renumber(columns["track"])
             self._write("detections.csv", columns, columns["frame"])
             droplets = self._aggregator.add(Detections(columns["frame"], columns["frame"], columns, details))
-            self._write("droplets.csv", droplets, droplets["first_frame"])
+            self._write(DROPLET_SPOOL, droplets, droplets["first_frame"])
         self._before = seams
 
     def finish(self) -> None:
         droplets = self._aggregator.finish()
-        self._write("droplets.csv", droplets, droplets["first_frame"])
+        self._write(DROPLET_SPOOL, droplets, droplets["first_frame"])
 
     def _write(self, table: str, columns: dict[str, Array], frame: Array) -> None:
         self._output.table(table).write({"source": self._input.source_column(frame), **columns})

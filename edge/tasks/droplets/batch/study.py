@@ -11,14 +11,17 @@ import numpy as np
 from edge._native.droplets.patches import MAX_SPOTS_PER_FRAME
 from edge.calibration import load_calibration
 from edge.core.frames import Array
+from edge.core.size_classes import KINDS
 from edge.core.spreadsheet import Column, Sheet, read_sheet
 from edge.reporting.output import Output
 from edge.reporting.page import Section
 from edge.reporting.words import Entry
 from edge.tasks.droplets.batch import report as report
+from edge.tasks.droplets.batch.delivery import follow_droplets
 from edge.tasks.droplets.batch.fan import summarise_fan
 from edge.tasks.droplets.batch.results import PIXEL_EDGES, DropletResults, kept_accumulator
 from edge.tasks.droplets.batch.speed import mean_speed_m_s, speed_warning
+from edge.tasks.droplets.batch.tables import bin_columns
 from edge.tasks.droplets.batch.tidy import TIDY
 from edge.tasks.droplets.locator import MAX_SPOTS_PER_STILL
 from edge.tasks.droplets.settings import DropletBatchSettings, DropletSettings
@@ -34,7 +37,7 @@ class DropletStudy(Study):
     RESULTS = DropletResults
     WORDING = report.WORDING
     TIDY = TIDY
-    SUMMARY_OPTIONS = ("fan",)
+    SUMMARY_OPTIONS = ("fan", "nozzle_spacing_mm")
 
     def __init__(self, settings: DropletSettings, options: DropletBatchSettings) -> None:
         super().__init__(settings, options)
@@ -82,6 +85,10 @@ class DropletStudy(Study):
             **measurement.to_dict(),
             "sightings": accumulator.sightings,
             "droplets": accumulator.droplets,
+            "rejected_pct": {
+                cause: 100 * count / max(accumulator.sightings, 1)
+                for cause, count in recording.kept["rejected"].items()
+            },
             "hardware_pct": 100 * recording.kept["hardware_share"] / max(accumulator.frames, 1),
             "verification": verification and verification.model_dump(mode="json"),
             "mean_speed_m_s": speed_m_s,
@@ -89,13 +96,25 @@ class DropletStudy(Study):
             "pixel_sizes": None if scales.um_per_px else _pixel_sizes(recording.kept["pixel_count"]),
         }
 
+    def write_tables(self, recording: Measured, output: Output) -> None:
+        summary, scales = recording.summary, self._scales(recording)
+        calibration = self._calibration_at(recording.input.settings.calibration)
+        summary |= follow_droplets(recording, output, scales, calibration.depth if calibration else None)
+        if summary["change"] and not self.options.traverse:
+            summary |= {"valid": False, "reasons": [*summary["reasons"], "not_steady"]}
+        for kind in KINDS:
+            output.table("bins.csv").write(bin_columns(summary["source"], kind, summary[kind]))
+
     def summarise(self, recordings: list[Measured], all_measured: bool, output: Output) -> Entry:
         if not self.options.fan:
             return {}
-        summaries = [recording.summary for recording in recordings]
         measurements = [measure(kept_accumulator(each.kept), self._scales(each)) for each in recordings]
         boundaries = self._scales(recordings[0]).boundaries
-        return {"fan": summarise_fan(summaries, measurements, all_measured, boundaries)}
+        fan = summarise_fan(
+            recordings, measurements, all_measured, boundaries, self.options.nozzle_spacing_mm
+        )
+        output.table("bins.csv").write(bin_columns("whole fan", "flux", fan["flux"]))
+        return {"fan": fan}
 
     def sections(self, summary: Entry, recordings: list[Measured]) -> Iterable[Section]:
         return report.sections(summary, recordings, self._scales(recordings[0]).boundaries)
