@@ -39,6 +39,7 @@ SUITES = (
     "targets",
     "shift",
     "archive",
+    "studies",
     "scaling",
     "formats",
     "wetting",

@@ -35,6 +35,10 @@ METRES_PER = {
 }
 
 
+class MissingHeadings(InputError):
+    pass
+
+
 @dataclass(frozen=True)
 class Column:
     # The headings that it may have, best first. Case, spaces and punctuation do not count.
@@ -144,7 +148,7 @@ def _find_headings(path: Path, columns: Mapping[str, Column]) -> tuple[_Headings
                 fitting.append(_Headings(grid, place, found))
     if not fitting:
         wanted = "; ".join(" or ".join(column.names) for column in required.values())
-        raise InputError(f"{path}: no row has the headings that are needed: {wanted}")
+        raise MissingHeadings(f"{path}: no row has the headings that are needed: {wanted}")
 
     def merit(headings: _Headings) -> tuple[bool, bool, int]:
         """A note above the table, such as `Name, J. Smith`, may fit too."""

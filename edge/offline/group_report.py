@@ -116,7 +116,8 @@ def _whole_figures(whole: Entry | None, tidy: TidyTable) -> dict[str, str]:
     if not whole:
         return {}
     doubts = {"Doubts": ", ".join(whole["reasons"]).replace("_", " ")} if whole["reasons"] else {}
-    return {_title(each): _number(value_at(whole, each.key)) for each in tidy.whole_figures} | doubts
+    values = {_title(each): value_at(whole, each.key) for each in tidy.whole_figures}
+    return {title: _number(value) for title, value in values.items() if value is not None} | doubts
 
 
 def _cv(group: Entry, figure: Figure, tidy: TidyTable) -> str:

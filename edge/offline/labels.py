@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from edge.core.spreadsheet import some_of
-from edge.offline.names import Names
+from edge.offline.names import Names, last_part
 from edge.offline.sheet import Listing, read_listings, settings_with
 from edge.reporting.words import Entry
 from edge.sources.files.pages import split_page
@@ -32,14 +32,26 @@ class StudySheet:
         # By the absolute path that they name.
         self._located: dict[Path, list[Listing]] = defaultdict(list)
         self._paths: dict[Listing, Path] = {}
+        self._last_parts = {last_part(each.name) for each in self.listings}
 
     @property
     def headings(self) -> list[str]:
         return list(self.listings[0].labels) if self.listings else []
 
     @property
+    def files(self) -> list[Path]:
+        """Its own, and those that its settings name."""
+        values = (value for each in self.listings for value in each.settings.values())
+        return [each for each in (self.path, *values) if isinstance(each, Path)]
+
+    @property
     def unlocated(self) -> list[Listing]:
-        return [each for each in self.listings if each.name and each not in self._paths]
+        return [each for each in self.listings if last_part(each.name) and each not in self._paths]
+
+    def may_name(self, picture: Path) -> bool:
+        """A quick test, since a sequence may have a hundred thousand pictures that no row names."""
+        name = last_part(picture.name)
+        return name in self._last_parts or name.rpartition(".")[0] in self._last_parts
 
     def locate(self, names: Names, folders: Sequence[Path] = (), may_have_moved: bool = False) -> list[Path]:
         """Looks for the rows that have no file yet, and returns the files that it finds."""

@@ -23,16 +23,20 @@ def _parts(name: str) -> _Parts:
     return tuple(one_line(part) for part in parts if part.strip("."))
 
 
+def last_part(name: str) -> str:
+    """As it is compared; empty for a name such as `.` or `/`."""
+    return "".join(_parts(name)[-1:])
+
+
 class Names:
     """People type any case, Windows hides suffixes, and a sheet may hold the paths of another machine."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
-        self._paths = set(paths)
         # By the last parts of the path: with its suffix, and without.
         self._whole: dict[_Parts, set[Path]] = defaultdict(set)
         self._stems: dict[_Parts, set[Path]] = defaultdict(set)
         self._folders: set[str] = set()
-        for path in self._paths:
+        for path in paths:
             whole, stem = _parts(str(path)), _parts(str(path.parent / path.stem))
             self._folders.update(whole[:-1])
             for start in range(len(whole)):
@@ -42,8 +46,7 @@ class Names:
     def exact(self, name: str, folders: Sequence[Path] = ()) -> set[Path]:
         """Those that end with the whole name. Where several do, its place in one of `folders` decides."""
         found = self._ending(_parts(name))
-        places = {absolute(folder / name.replace("\\", "/")) for folder in folders}
-        return found & places or found
+        return (len(found) > 1 and found & {absolute(folder / name) for folder in folders}) or found
 
     def moved(self, name: str) -> set[Path]:
         """Those that end with some of the name, unless the folder that differs is one of theirs."""

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -77,7 +78,7 @@ def open_files(
     """`place` gives a path as the workers need it."""
     study.check_inputs(named)
     rules = search_rules(study.settings, study.options)
-    search = FolderSearch(rules._replace(used=[*rules.used, *filter(None, [sheet.path])]))
+    search = FolderSearch(rules := rules._replace(used=[*rules.used, *sheet.files]))
     named = list(map(place, named))
     found, errors = find_recordings(named, search)
     if sheet.path:
@@ -109,8 +110,7 @@ def open_files(
             lines or [f"{sheet.path}: it leaves out every input" if found else "no input was given"]
         )
     read = [path for path in named if path not in search.passed_over]
-    read += [path for each in inputs for path in (each.recording.path, *search_rules(each.settings).used)]
-    read += [*rules.used, *filter(None, [sheet.path])]
+    read += [*rules.used, *(each.recording.path for each in inputs)]
     return Opened(name_inputs(inputs), unopened, search.passed_over.lines(), read)
 
 
@@ -119,9 +119,10 @@ def without_left_out(errors: Iterable[str], sheet: StudySheet) -> list[str]:
     return [error for error in errors if not sheet.is_left_out(absolute(Path(error.partition(": ")[0])))]
 
 
-def _names(found: Iterable[Found], roots: Iterable[Path]) -> dict[Path, Path]:
-    """By absolute path: every recording and picture, and their folders up to the `roots`."""
-    paths = {absolute(path): path for each in found for path in (each.path, *each.pictures)}
+def _nameable(found: Iterable[Found], roots: Iterable[Path], sheet: StudySheet) -> dict[Path, Path]:
+    """By absolute path: the files that rows may name, and their folders up to the `roots`."""
+    files = (path for each in found for path in (each.path, *filter(sheet.may_name, each.pictures)))
+    paths = {absolute(path): path for path in files}
     tops = set(map(absolute, roots))
     for folder in {path.parent for path in paths if path not in tops}:
         if not tops.isdisjoint(upwards := [folder, *folder.parents]):
@@ -134,9 +135,10 @@ def _locate_rows(
     sheet: StudySheet, folder: Path, named: list[Path], found: list[Found], search: FolderSearch
 ) -> list[Found]:
     """Rows are sought among the inputs, and then from the sheet's `folder`. Returns what the latter adds."""
-    roots = [*named, *(path.parent for path in named if path.is_file())]
-    known = _names(found, roots).keys() | set(map(absolute, named))
-    among_inputs, folders = Names(known), [folder, *(path for path in named if path.is_dir())]
+    folders = [folder, *(path for path in named if path.is_dir())]
+    roots = {*folders[1:], *(path.parent for path in named if path.is_file())}
+    given = (path for path in (*roots, *named) if path in roots or sheet.may_name(path))
+    among_inputs = Names({*_nameable(found, roots, sheet), *map(absolute, given)})
     sheet.locate(among_inputs, folders)
     added: list[Path] = []
     if sheet.unlocated:
@@ -146,14 +148,14 @@ def _locate_rows(
         nearby |= {absolute(path): path for path in search.without_results(beside)}
         nearby |= {absolute(path): path for path in filter(_holds_footage, places)}
         if not named:
-            nearby |= _names(FolderSearch().find(folder), [folder])
+            nearby |= _nameable(FolderSearch().find(folder), [folder], sheet)
         names = Names(nearby)
         added = [nearby[path] for path in sheet.locate(names, folders)]
         sheet.locate(among_inputs, may_have_moved=True)
         if not named:
             added += [nearby[path] for path in sheet.locate(names, may_have_moved=True)]
     sheet.check_some_are_located()
-    return _not_yet_found(added, known, search)
+    return _not_yet_found(added, found, search) if added else []
 
 
 def _holds_footage(path: Path) -> bool:
@@ -161,9 +163,10 @@ def _holds_footage(path: Path) -> bool:
     return bool(FolderSearch().find(path)) if os.path.isdir(path) else os.path.isfile(path)  # noqa: PTH112, PTH113
 
 
-def _not_yet_found(paths: list[Path], known: set[Path], search: FolderSearch) -> list[Found]:
+def _not_yet_found(paths: list[Path], found: list[Found], search: FolderSearch) -> list[Found]:
     """Pictures that lie together are one recording, as in a folder; `_split` parts them again."""
     pictures: dict[Path, list[Path]] = defaultdict(list)
+    known = {absolute(path) for each in found for path in each.pictures or [each.path]}
     others = []
     for path in paths:
         for each in search.find(path) if path.is_dir() else [Found(path)]:
@@ -187,14 +190,19 @@ def _split(found: Found, sheet: StudySheet, study: Study) -> Iterator[Found]:
     if not (found.pictures and sheet.path):
         yield found
         return
-    parts = defaultdict(list)
-    for picture in found.pictures:
-        listed, settings = sheet.listed_as(absolute(picture)), sheet.settings_of(absolute(picture))
-        if _is_timed(settings) and listed == absolute(picture):
+
+    @cache
+    def part_of(path: Path) -> tuple[Path | None, str]:
+        listed, settings = sheet.listed_as(absolute(path)), sheet.settings_of(absolute(path))
+        if listed and _is_timed(settings) and not listed.is_dir():
             cause = "a frame rate or pairs make its pictures one sequence; name their folder"
             raise sheet.rows_of(listed)[0].error(cause)
         is_own = _is_timed(settings) or not study.TIDY.has_rows_by_picture
-        parts[listed if is_own else None, settings.model_dump_json()].append(picture)
+        return listed if is_own else None, settings.model_dump_json()
+
+    parts = defaultdict(list)
+    for picture in found.pictures:
+        parts[part_of(picture if sheet.may_name(picture) else picture.parent)].append(picture)
     for (listed, _), pictures in parts.items():
         if listed == absolute(pictures[0]):
             yield Found(pictures[0])

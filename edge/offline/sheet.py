@@ -17,6 +17,7 @@ from edge.tasks.study import Study
 _FILE_NAMES = "file,file name,clip,recording,video,source,picture,photo,image,scan,path,folder,name,card,id"
 _COLUMNS = {
     "file": Column(_FILE_NAMES.split(","), may_be_empty=True),
+    "folder": Column(("folder", "directory"), required=False),
     "exclude": Column(("exclude", "excluded", "omit", "skip", "left out"), required=False),
     "include": Column(("include", "included", "use"), required=False),
     "lost": Column(("lost", "missing"), required=False),
@@ -123,6 +124,8 @@ def _listing(row: Row, sheet: Sheet, settings: dict[str, Column], study: Study) 
     if (split := split_page(Path(name)))[1] is not None:
         name, page = str(split[0]), split[1] + 1
     name = "" if name.casefold() in _LOST else name
+    if name and row.text("folder") and row.headings["folder"] != row.headings["file"]:
+        name = str(Path(row.text("folder").replace("\\", "/"), name))
     own = {key: _setting(row, key, value, study.settings) for key, value in values(settings).items()}
     labels = {
         heading: one_line(cell) for heading, cell in row.labels.items() if heading != row.headings["file"]

@@ -26,7 +26,9 @@ def write_study_tables(
 ) -> Entry:
     """`absent` are the sheet's rows that have no result. Returns keys for the summary."""
     rows, tidy = plain_json([*results, *absent]), study.TIDY
-    rows.sort(key=lambda row: (row["labels"].get("results", ""), row.get("sheet_row", math.inf)))
+    # Compared results each have a sheet of their own.
+    folders = list(dict.fromkeys(row["labels"].get("results") for row in rows))
+    rows.sort(key=lambda row: (folders.index(row["labels"].get("results")), row.get("sheet_row", math.inf)))
     tables = {tidy.name: _labelled([(row["labels"], _tidy_row(row, tidy)) for row in rows], tidy)}
     warnings: list[str] = []
     groups = summarise_groups(rows, by, study, warnings) if by else []

@@ -57,13 +57,15 @@ def summarise_comparison(
 def _results(recording: Measured, study: Study, conditions: list[str]) -> Iterator[tuple[Path, Entry]]:
     """Each with the file that a sheet would name."""
     input = recording.input
-    pictures = {name: absolute(path) for path, name in input.picture_names.items()}
+    pictures = {name: path for path, name in input.picture_names.items()}
     own = {name: value for name, value in input.settings if value != getattr(study.settings, name)}
     recording.summary["conditions"] = input.conditions
+    for name in own.keys() & {"fps", "pairs"}:
+        recording.summary["fps_note"] = recording.summary["fps_note"].replace(f"--{name}", "the sheet")
     for entry in study.results_of(recording):
         entry["labels"] = labels_of({name: input.conditions[name] for name in conditions})
         entry |= {"own_settings": own} if own else {}
-        yield pictures.get(entry["source"], input.path), entry
+        yield absolute(pictures.get(entry["source"], input.path)), entry
 
 
 def _summary(

@@ -122,6 +122,8 @@ def test_regrouping_measures_nothing_again(again, folder, tmp_path, measured):
         result = again(group_by="nozzle", fan=True)
         assert not measured and result.tables["groups"]["n"].tolist() == [3, 0] and "fan" in result
         assert tables(tmp_path / "out") == tables(folder / "out")
+    a, b, c, _ = (each["flux"] for each in result["recordings"])
+    assert a["dv50_um"] < result.tables["groups"]["fan_flux_dv50_um"][0] < max(b["dv50_um"], c["dv50_um"])
     again()
     assert not measured and not (tmp_path / "out/groups.csv").exists()
 
@@ -157,9 +159,9 @@ def test_finished_results_are_compared_without_their_footage(analyze, folder, tm
         "droplets", tmp_path / "june", tmp_path / "july/summary.json", "--group-by", "results,nozzle"
     )
     assert [(row["results"], row["Nozzle"], row["n"]) for row in run.rows("groups.csv")] == [
-        (month, *rest) for month in ("july", "june") for rest in (("A", "3"), ("B", "0"))
+        (month, *rest) for month in ("june", "july") for rest in (("A", "3"), ("B", "0"))
     ]
-    assert run.rows("recordings.csv")[0]["source"] == "july/a.npy" and "8 results" in run.stdout
+    assert run.rows("recordings.csv")[0]["source"] == "june/a.npy" and "8 results" in run.stdout
     assert edge.analyze(run.out, group_by="nozzle").tables["groups"]["n"].tolist() == [6, 0]
 
 

@@ -48,6 +48,11 @@ def test_a_row_finds_its_file_however_it_is_named(study, first, second, inputs):
     assert not result["warnings"] + result["errors"]
 
 
+def test_a_column_of_folders_tells_namesakes_apart(study):
+    result = study("mon/1.png|tue/1.png", "folder,photo,day\ntue,1,2\nmon,1,1", [])
+    assert columns(result, "source", "day") == [("tue/1.png", 2), ("mon/1.png", 1)]
+
+
 def test_a_missing_file_never_takes_its_namesakes_place(study):
     result = study("mon/b.npy|tue/a.npy", "file,day\nmon/a.npy,1\nmon/b.npy,1")
     assert columns(result, "source", "outcome") == [

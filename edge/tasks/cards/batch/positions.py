@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.core.spreadsheet import METRES_PER, Column, Sheet, read_sheet, some_of
+from edge.core.spreadsheet import METRES_PER, Column, MissingHeadings, Sheet, read_sheet, some_of
 from edge.errors import InputError
 from edge.reporting.words import Entry
 
@@ -43,7 +43,10 @@ def read_with_positions(
         own = {"x": Column(_TRIAL_X_NAMES, is_numeric=True, units=_UNITS)}
     else:
         own = {"x": optional(_X_NAMES, _UNITS), "loose_x": optional(_LOOSE_X_NAMES, METRES_PER)}
-    sheet = read_sheet(path, {**columns, **own, "y": optional(_Y_NAMES, _UNITS)})
+    try:
+        sheet = read_sheet(path, {**columns, **own, "y": optional(_Y_NAMES, _UNITS)})
+    except MissingHeadings as error:
+        raise InputError(f"{error}" + ". For a trial with no swath, use --sheet" * is_trial) from None
     x = "x" if "x" in sheet.units else "loose_x"
     x_unit, y_unit = sheet.units.get(x, ""), sheet.units.get("y", "")
     units = {x: x_unit or y_unit or "m", "y": y_unit or x_unit}

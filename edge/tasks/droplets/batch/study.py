@@ -28,6 +28,7 @@ from edge.tasks.droplets.settings import DropletBatchSettings, DropletSettings
 from edge.tasks.droplets.spectra import Scales, measure
 from edge.tasks.droplets.task import scales_of
 from edge.tasks.study import Measured, Study
+from edge.tasks.tidy import outcome_of
 
 # Dirt on the lens repeats in unrelated stills too.
 _MAX_REPEATED_SHARE = 0.3
@@ -44,6 +45,8 @@ class DropletStudy(Study):
         # Each file is read once, and the command's at once, so that a bad one is refused early.
         self._calibration_at = cache(lambda path: load_calibration(path) if path else None)
         self._calibration_at(settings.calibration)
+        # With --fan, by source.
+        self._positions: dict[str, Measured] = {}
 
     def read_sheet(self, path: Path, columns: Mapping[str, Column]) -> Sheet:
         """A fan's positions are never passed over as labels, which would make its steps even."""
@@ -108,13 +111,26 @@ class DropletStudy(Study):
     def summarise(self, recordings: list[Measured], all_measured: bool, output: Output) -> Entry:
         if not self.options.fan:
             return {}
-        measurements = [measure(kept_accumulator(each.kept), self._scales(each)) for each in recordings]
-        boundaries = self._scales(recordings[0]).boundaries
-        fan = summarise_fan(
-            recordings, measurements, all_measured, boundaries, self.options.nozzle_spacing_mm
-        )
+        self._positions = {each.summary["source"]: each for each in recordings}
+        fan = self._fan(recordings, all_measured)
         output.table("bins.csv").write(bin_columns("whole fan", "flux", fan["flux"]))
         return {"fan": fan}
+
+    def whole_of(self, rows: list[Entry]) -> Entry | None:
+        positions = [
+            self._positions[row["source"]]
+            for row in rows
+            if self._positions and outcome_of(row) == "measured"
+        ]
+        is_complete = {"lost", "failed"}.isdisjoint(map(outcome_of, rows))
+        return self._fan(positions, is_complete) if len(positions) > 1 else None
+
+    def _fan(self, recordings: list[Measured], is_complete: bool) -> Entry:
+        measurements = [measure(kept_accumulator(each.kept), self._scales(each)) for each in recordings]
+        boundaries = self._scales(recordings[0]).boundaries
+        return summarise_fan(
+            recordings, measurements, is_complete, boundaries, self.options.nozzle_spacing_mm
+        )
 
     def sections(self, summary: Entry, recordings: list[Measured]) -> Iterable[Section]:
         return report.sections(summary, recordings, self._scales(recordings[0]).boundaries)
