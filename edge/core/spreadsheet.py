@@ -147,7 +147,7 @@ def _find_headings(path: Path, columns: Mapping[str, Column]) -> tuple[_Headings
                 found = {key: each for key, column in columns.items() if (each := _find(column, words))}
                 fitting.append(_Headings(grid, place, found))
     if not fitting:
-        wanted = "; ".join(" or ".join(column.names) for column in required.values())
+        wanted = "; ".join(" or ".join(column.names[:_MAX_NAMED]) for column in required.values())
         raise MissingHeadings(f"{path}: no row has the headings that are needed: {wanted}")
 
     def merit(headings: _Headings) -> tuple[bool, bool, int]:

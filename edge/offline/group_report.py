@@ -17,7 +17,6 @@ from edge.tasks.tidy import Figure, TidyTable, value_at
 
 # Numbers under these headings are names, as 11003 is, and so make no axis.
 _NAMING = re.compile(r"nozzle|treat|trt|plot|block|rep|tree|\b(id|no|run|row|results)\b", re.IGNORECASE)
-_SPREAD_NOTE = "The mean, and one standard deviation either way."
 
 
 def group_sections(summary: Entry, tidy: TidyTable) -> Iterator[Section]:
@@ -26,8 +25,9 @@ def group_sections(summary: Entry, tidy: TidyTable) -> Iterator[Section]:
         table = {
             _name(group, by): {
                 "n": str(group["n"]),
-                **{_title(figure): _mean(group, figure, tidy) for figure in figures},
+                **{_title(figure): _mean(group, figure, tidy) for figure in figures[:1]},
                 **{f"{figure.title}, CV": _cv(group, figure, tidy) for figure in figures[:1]},
+                **{_title(figure): _mean(group, figure, tidy) for figure in figures[1:]},
                 **_whole_figures(group["whole"], tidy),
                 "Left out": _left_out(group) or UNKNOWN,
             }
@@ -70,7 +70,11 @@ def group_lines(summary: Entry, tidy: TidyTable) -> Iterator[str]:
         by, figures = list(groups[0]["labels"]), _main_figures(groups, tidy)[:2]
         yield f"Groups by {', '.join(by)}:"
         for group in groups:
-            means = [f"{each.title} {_mean(group, each, tidy)} {each.unit}".strip() for each in figures]
+            means = [
+                f"{each.title} {_mean(group, each, tidy)} {each.unit}".strip()
+                for each in figures
+                if _of(group, each, tidy, "n")
+            ]
             means += (f"{name}: {text}" for name, text in _whole_figures(group["whole"], tidy).items())
             left_out = _left_out(group)
             yield (
@@ -151,7 +155,10 @@ def _chart(groups: list[Entry], by: list[str], figure: Figure, tidy: TidyTable) 
     def values(members: list[Entry], statistic: str) -> list[float]:
         return np.array([_of(group, figure, tidy, statistic) for group in members], float).tolist()
 
-    axis = _axis(groups, by)
+    axis, note = _axis(groups, by), "The mean, and one standard deviation either way."
+    note += " Those marked ≥ in the table are lower bounds." * any(
+        _of(each, figure, tidy, "lower_bound") for each in groups
+    )
     curves = _parted(groups, [heading for heading in by if heading != axis])
     if axis and len(curves) <= MAX_COLOURS:
         lines = [
@@ -165,9 +172,7 @@ def _chart(groups: list[Entry], by: list[str], figure: Figure, tidy: TidyTable) 
             )
             for colour, (name, members) in enumerate(curves.items())
         ]
-        return LineChart(
-            f"{figure.title} against {axis}", axis, _title(figure), lines, _SPREAD_NOTE, start=None
-        )
+        return LineChart(f"{figure.title} against {axis}", axis, _title(figure), lines, note, start=None)
     # The last heading gives the colours, unless it is the only one or has too many labels.
     coloured = by[-1:] if len(by) > 1 and len(_parted(groups, by[-1:])) <= MAX_COLOURS else []
     bars = []
@@ -182,7 +187,7 @@ def _chart(groups: list[Entry], by: list[str], figure: Figure, tidy: TidyTable) 
         )
         bars.append(Bars(name, means, colour, sds))
     form = ".0f" if np.nanmax(values(groups, "mean")) >= 100 else ".3g"
-    return BarChart(f"{figure.title} by {' and '.join(by)}", _title(figure), bars, _SPREAD_NOTE, form)
+    return BarChart(f"{figure.title} by {' and '.join(by)}", _title(figure), bars, note, form)
 
 
 def _pooled_charts(groups: list[Entry], by: list[str], key: str) -> Iterator[Chart]:

@@ -13,7 +13,6 @@ from edge.reporting.words import Entry
 from edge.sources.files.pages import split_page
 from edge.tasks.study import Study
 
-# A lone cell is a note under the table, unless it looks like the name of a file.
 _NAME = re.compile(r"\w\S*|.*\.\w{3,4}")
 
 
@@ -114,7 +113,7 @@ class StudySheet:
         for listed, rows in self._located.items():
             # A row for one card outranks one for its whole picture.
             for listing in sorted(rows, key=lambda each: (bool(each.card), bool(each.page))):
-                for entry in _chosen(listing, within.get(listed, []), len(rows)):
+                for entry in _chosen(listing, within.get(listed, []), rows):
                     owners[id(entry)] = listing, entry
         for listing, entry in owners.values():
             entry |= _labelled(listing, entry.get("labels", {})) | {"excluded": bool(listing.mark)}
@@ -123,17 +122,21 @@ class StudySheet:
         used = {listing for listing, _ in owners.values()}
         return list(self._absent((each for each in self.listings if each not in used), within))
 
+    def _is_note(self, listing: Listing) -> bool:
+        """A lone cell under the table, which is no file's name and no other row's label."""
+        cells = [(heading, cell) for heading, cell in listing.labels.items() if cell]
+        if len(listing.labels) < 2 or len(cells) + bool(listing.name) != 1 or _NAME.fullmatch(listing.name):
+            return False
+        return all(
+            sum(each.labels[heading] == cell for each in self.listings) == 1 for heading, cell in cells
+        )
+
     def _absent(self, listings: Iterable[Listing], within: dict[Any, list[Any]]) -> Iterator[Entry]:
         missing = []
         for listing in listings:
             path, outcome = self._paths.get(listing), listing.mark
             count = len(within.get(path, ())) if path else 0
-            is_note = (
-                len(listing.labels) > 1
-                and not any(listing.labels.values())
-                and not _NAME.fullmatch(listing.name)
-            )
-            if not (path or outcome) and is_note:
+            if not path and self._is_note(listing):
                 self.warnings.append(f"{self.path}: row {listing.row.line} is taken for a note")
                 continue
             if path and not count and any(each and path in each.parents for each in within):
@@ -142,9 +145,9 @@ class StudySheet:
                 # Its own error says why.
                 outcome = "failed"
             elif not outcome and path:
-                outcome, cause = "lost", f"{listing.name} has {count} in all, and not this one"
+                outcome, cause = "lost", f"it was not found in {listing.name}"
                 self.warnings.append(
-                    str(listing.error(f"{cause}; check that the others have the right rows"))
+                    str(listing.error(f"{cause}; check the numbers of that file's other rows"))
                 )
             elif not outcome:
                 outcome = "lost"
@@ -164,9 +167,16 @@ def _labelled(listing: Listing, earlier: dict[str, str]) -> Entry:
     return {"labels": labels | others, "sheet_row": listing.row.line}
 
 
-def _chosen(listing: Listing, entries: list[tuple[Path, Entry]], rows: int) -> list[Entry]:
+def _chosen(listing: Listing, entries: list[tuple[Path, Entry]], rows: list[Listing]) -> list[Entry]:
     """Those of one file's entries that a row means. With no page named, cards count through the file."""
     chosen = [each for path, each in entries if listing.page in (None, (split_page(path)[1] or 0) + 1)]
-    # Where each picture has one card, the column may well number the cards of the whole trial.
-    is_alone = len(chosen) == 1 and (rows == 1 or (listing.page and rows <= len(entries)))
-    return chosen if listing.card is None or is_alone else chosen[max(listing.card - 1, 0) : listing.card]
+    if listing.card is None:
+        return chosen
+    numbered = [
+        (each.card, each.mark) for each in rows if each.card is not None and each.page == listing.page
+    ]
+    present = sorted(card for card, mark in numbered if mark != "lost")
+    # With a card for each row, only the order counts: numbers may skip lost cards, or run through a trial.
+    if len(present) == len(chosen):
+        return [chosen[present.index(listing.card)]] if listing.card in present else []
+    return chosen[max(listing.card - 1, 0) : listing.card]

@@ -76,10 +76,13 @@ def open_files(
     named: list[Path], study: Study, sheet: StudySheet, conditions: Conditions, place: Place
 ) -> Opened:
     """`place` gives a path as the workers need it."""
-    study.check_inputs(named)
+    if named and not sheet.path and all(path.suffix.lower() in (".csv", ".xlsx") for path in named):
+        raise InputError(f"{named[0]}: give a sheet of inputs with --sheet")
     rules = search_rules(study.settings, study.options)
     search = FolderSearch(rules := rules._replace(used=[*rules.used, *sheet.files]))
-    named = list(map(place, named))
+    # A shell's `*` also names the sheet.
+    named = [place(path) for path in named if not (sheet.path and absolute(path) == absolute(sheet.path))]
+    study.check_inputs(named)
     found, errors = find_recordings(named, search)
     if sheet.path:
         found += _locate_rows(sheet, place(sheet.path).parent, named, found, search)
@@ -147,13 +150,12 @@ def _locate_rows(
         beside = [path for path in list_folder(folder) if is_footage(path)]
         nearby |= {absolute(path): path for path in search.without_results(beside)}
         nearby |= {absolute(path): path for path in filter(_holds_footage, places)}
-        if not named:
-            nearby |= _nameable(FolderSearch().find(folder), [folder], sheet)
-        names = Names(nearby)
-        added = [nearby[path] for path in sheet.locate(names, folders)]
+        added += map(nearby.__getitem__, sheet.locate(Names(nearby), folders))
         sheet.locate(among_inputs, may_have_moved=True)
-        if not named:
-            added += [nearby[path] for path in sheet.locate(names, may_have_moved=True)]
+    if sheet.unlocated and not named:
+        deeper = _nameable(FolderSearch().find(folder), [folder], sheet)
+        for may_have_moved in (False, True):
+            added += map(deeper.__getitem__, sheet.locate(Names(deeper), folders, may_have_moved))
     sheet.check_some_are_located()
     return _not_yet_found(added, found, search) if added else []
 

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from edge.core.settings import option_name, options_of, with_options
 from edge.core.spreadsheet import Column, Row, Sheet, heading_key
 from edge.errors import InputError, one_line
+from edge.models import MODELS
 from edge.offline.conditions import CONDITION_COLUMNS
 from edge.sources.files.pages import split_page
 from edge.tasks import TASKS
@@ -155,6 +156,8 @@ def _setting(row: Row, name: str, cell: Any, base: Any) -> Any:
         raise row.error(name, str(error).removeprefix(option_name(name)).lstrip(": ")) from None
     if not isinstance(value, Path):
         return value
+    if name == "model" and cell.lower() in MODELS:
+        return Path(cell.lower())
     # As in a config file, a relative path starts at the sheet's own folder.
     for path in (row.path.parent / cell.replace("\\", "/"), value):
         if os.path.exists(path):  # noqa: PTH110

@@ -122,6 +122,15 @@ def test_each_group_has_a_swath_of_its_own(trial, tmp_path):
     assert "takes all the groups together" in summary["warnings"][-1]
 
 
+@pytest.mark.parametrize("rows", ["1,a,|2,b,lost|3,c,", "12,c,|11,a,", "1,a,|2,c,|3,b,"])
+def test_the_cards_of_a_scan_keep_their_labels_when_one_is_lost(trial, tmp_path, rows):
+    lines = ["card,plot,status,file", *(f"{row},right" for row in rows.split("|")), "Scanned on Friday"]
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    summary = analyze(trial / "right.png", None, CARDS, sheet=tmp_path / "a.csv")
+    assert [card["labels"]["plot"] for card in summary["cards"]] == ["a", "c"] and not summary["errors"]
+    assert [row["labels"]["plot"] for row in summary["not_measured"]] == ["b"] * ("b" in rows)
+
+
 def test_a_row_with_no_position_is_left_out_and_units_are_converted(trial, tmp_path):
     (tmp_path / "a.csv").write_text("file,x position\nL4,-8.5 m\nC,10 ft\ngone.jpg,n/a\n")
     summary = analyze([trial], None, CARDS, positions=tmp_path / "a.csv")

@@ -190,7 +190,7 @@ def describe_briefly(summary: Entry) -> Iterator[str]:
         else:
             line += "; sizes not valid" if card["coverage_valid"] else "; not valid"
             line += f" ({', '.join(card['reasons']).replace('_', ' ')})"
-        yield line
+        yield line + "; excluded" * bool(card.get("excluded"))
     yield from (text for reason, text in REASONS.items() if any(reason in card["reasons"] for card in cards))
     if any(card["spread"] == "none" and card["valid"] for card in cards):
         yield _NO_SPREAD

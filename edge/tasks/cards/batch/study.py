@@ -1,5 +1,6 @@
 """All the cards of a batch together: the field trial and the report."""
 
+import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -56,6 +57,9 @@ class CardStudy(Study):
     def summarise(self, recordings: list[Measured], all_measured: bool, output: Output) -> Entry:
         self._staging = output.staging
         cards = [card for each in recordings for card in each.kept["cards"]]
+        if len(recordings) > 1:
+            # A folder is measured in parts where its rows' settings differ.
+            cards.sort(key=lambda card: card.get("sheet_row", math.inf))
         for card in cards:
             card |= {"x_m": None, "y_m": None}
         own = self._trial(self._positions, cards, output) if self._positions else {"trial": None}
