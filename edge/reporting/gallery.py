@@ -92,6 +92,11 @@ class HeaviestSample(ReservoirSample):
     def offer(self, rows: Array, weight: Array, make_tile: Callable[[int], Tile]) -> None:
         self._keep_lowest(-weight[rows], rows, make_tile)
 
+    @property
+    def min_weight(self) -> float:
+        """No lighter row can still get in."""
+        return -self._highest_key()
+
 
 def close_up(frame: Frame, mark: Mark, place: str) -> Tile:
     """The mark and its surroundings, outlined. What lies past the frame's edge is dark grey."""

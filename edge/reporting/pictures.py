@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from edge.reporting.display import to_jpeg
+from edge.reporting.gallery import ReservoirSample
 from edge.reporting.section import Picture, Section
 
 # Under this a picture shows little. Each section gets at least so much, however large the report becomes.
@@ -30,7 +31,7 @@ def _fit_section(section: Section, max_bytes: float) -> Section:
     pictures = [each for each in (section.main_picture, *section.pictures) if each]
     if section.main_picture and max_bytes < _MIN_PICTURE_BYTES * len(pictures):
         pictures = pictures[:1]
-    tile_bytes = sum(len(tile.jpeg) + _MARKUP_BYTES for each in section.galleries for tile in each.tiles)
+    tile_bytes = sum(map(_gallery_bytes, section.galleries))
     picture_bytes = (max_bytes - min(tile_bytes, max_bytes / 2)) / max(len(pictures), 1) - _MARKUP_BYTES
     jpegs = [_shrunk(each, picture_bytes) for each in pictures]
     fitted = [Picture(jpeg, each.caption) for jpeg, each in zip(jpegs, pictures, strict=True)]
@@ -38,13 +39,21 @@ def _fit_section(section: Section, max_bytes: float) -> Section:
     galleries = section.galleries
     if tile_bytes > left_bytes:
         # The first gallery matters most, and the others share what it leaves.
-        room = left_bytes / tile_bytes * sum(len(each.tiles) for each in galleries)
         first, *others = galleries
-        galleries = [first.first(max(int(room), 1))]
-        share = (room - len(galleries[0].tiles)) / max(sum(len(each.tiles) for each in others), 1)
-        galleries += [each.first(max(int(share * len(each.tiles)), 0)) for each in others]
+        first = _shortened(first, left_bytes, min_tiles=1)
+        share = (left_bytes - _gallery_bytes(first)) / max(sum(map(_gallery_bytes, others)), 1)
+        galleries = [first, *(_shortened(each, share * _gallery_bytes(each), min_tiles=0) for each in others)]
     main_picture = fitted.pop(0) if section.main_picture else None
     return replace(section, main_picture=main_picture, pictures=fitted, galleries=galleries)
+
+
+def _gallery_bytes(gallery: ReservoirSample) -> int:
+    return sum(len(tile.jpeg) + _MARKUP_BYTES for tile in gallery.tiles)
+
+
+def _shortened(gallery: ReservoirSample, max_bytes: float, min_tiles: int) -> ReservoirSample:
+    tile_bytes = max((len(tile.jpeg) for tile in gallery.tiles), default=0) + _MARKUP_BYTES
+    return gallery.first(max(int(max_bytes / tile_bytes), min_tiles))
 
 
 def _shrunk(picture: Picture, max_bytes: float) -> bytes:

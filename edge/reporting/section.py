@@ -84,6 +84,7 @@ class Section:
     # Holds `valid` and `reasons`, where the section has a result to judge.
     verdict: Entry | None = None
     galleries: Sequence[ReservoirSample] = ()
+    # Before the charts or, where there is a headline, after them.
     note: str = ""
     pictures: Sequence[Picture] = ()
     # Sentences that stand out, under the verdict.

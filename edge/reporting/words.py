@@ -54,10 +54,15 @@ def condition_figures(conditions: Entry) -> dict[str, str]:
     }
 
 
+def circumstances(recording: Entry) -> dict[str, str]:
+    """Its conditions, and the user's other labels."""
+    others = {name: text for name, text in labels(recording).items() if name not in recording["conditions"]}
+    return condition_figures(recording["conditions"]) | others
+
+
 def recording_figures(recording: Entry) -> dict[str, str]:
     return {
-        **condition_figures(recording["conditions"]),
-        **{name: text for name, text in labels(recording).items() if name not in recording["conditions"]},
+        **circumstances(recording),
         "Frames": f"{recording['frames']:,}",
         "Frame size": f"{recording['width']}×{recording['height']} px" + " (the first)" * recording["stills"],
         "Frame rate": recording["fps_note"],
@@ -70,6 +75,11 @@ def validity(entry: Entry) -> str:
         return "excluded"
     reasons = ", ".join(entry.get("reasons") or ()).replace("_", " ")
     return f"no: {reasons}" if reasons else "yes"
+
+
+def flagged_name(entry: Entry) -> str:
+    """For a chart, which has no column for validity."""
+    return str(entry["source"]) + " (not valid)" * (not entry["valid"])
 
 
 def labels(entry: Entry) -> dict[str, str]:

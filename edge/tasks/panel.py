@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping
 from typing import TypedDict
 
 UNKNOWN = "–"
-TREND_S = 300
+# A trend is drawn over the shortest of these that holds it.
+_TREND_MINUTES = (1, 2, 5)
+_TREND_S = 60 * _TREND_MINUTES[-1]
 _MIN_TREND_STEP_S = 0.9
 
 
@@ -66,7 +68,7 @@ class Trend:
     """A figure over the last minutes, about once a second."""
 
     def __init__(self) -> None:
-        self._points: deque[tuple[float, float, bool]] = deque(maxlen=round(TREND_S / _MIN_TREND_STEP_S))
+        self._points: deque[tuple[float, float, bool]] = deque(maxlen=round(_TREND_S / _MIN_TREND_STEP_S))
 
     def add(self, value: float, is_valid: bool) -> None:
         now_s = time.monotonic()
@@ -77,11 +79,12 @@ class Trend:
         """Any thread may call it. A trend that has ended stands still."""
         points = self._points.copy()
         now_s = points[-1][0] if points and has_ended else time.monotonic()
-        shown = [point for point in points if now_s - point[0] <= TREND_S]
+        shown = [point for point in points if now_s - point[0] <= _TREND_S]
+        span_s = now_s - shown[0][0] if shown else 0
         return {
             "title": title,
             "x_title": "Minutes before the end" if has_ended else "Minutes ago",
-            "x_range": (TREND_S / 60, 0),
+            "x_range": (next(minutes for minutes in _TREND_MINUTES if 60 * minutes >= span_s), 0),
             "is_histogram": False,
             "x": [round((now_s - at_s) / 60, 3) for at_s, _, _ in shown],
             "y": [float(f"{value:.4g}") for _, value, _ in shown],

@@ -37,7 +37,7 @@ export function drawPicture(box, picture) {
     ...boxes.map(([x, y, right, bottom]) => shape("rect", {x, y, width: right - x, height: bottom - y})),
     ...labels.map((label, index) => {
       const [x, y] = corners[index];
-      return shape("text", {x: x + fontSize / 3, y: y + fontSize * 1.1, "font-size": fontSize}, label);
+      return shape("text", {x, y: Math.max(y - fontSize / 3, fontSize), "font-size": fontSize}, label);
     }));
 }
 

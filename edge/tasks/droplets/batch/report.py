@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from edge.core.size_classes import KINDS, Boundaries
 from edge.reporting import spectrum_charts, words
 from edge.reporting.page import FigureTable, Picture, Rows, Section, Wording
 from edge.reporting.words import Entry
 from edge.tasks.droplets.batch import amount_sections as amounts
+from edge.tasks.droplets.batch.comparison import comparison
 from edge.tasks.droplets.batch.hardware_log import MAX_PICTURES
 from edge.tasks.droplets.reasons import FAN_REASONS
 from edge.tasks.study import Measured
+
+# With more, each has only its main charts, so that the report can still be mailed.
+_MAX_FULL_RECORDINGS = 24
 
 WORDING = Wording(
     "Droplet report",
@@ -33,8 +36,9 @@ WORDING = Wording(
         "edge calibrate has recorded your own reference nozzles.",
         "Hardware": "The nozzle, its sheet and ligaments, a ruler, and what is unlit. Each is found in the "
         "footage, and the spectra are corrected for the area that it hides.",
-        "Gallery": "A random sample that favours large drops, each at its own magnification. The circle is "
-        "the measured diameter. Point at a picture for its file, frame and position.",
+        "Gallery": "The largest accepted drops, then random samples that favour large ones. Each has its own "
+        "magnification and contrast. The circle is the measured diameter. Point at a picture for its file, "
+        "frame and position.",
     },
 )
 
@@ -44,9 +48,9 @@ def sections(summary: Entry, measured: list[Measured], boundaries: Boundaries | 
     if "fan" in summary:
         yield _fan(summary["fan"], recordings, boundaries)
     if len(recordings) > 1:
-        yield _comparison(recordings, boundaries)
+        yield comparison(recordings, boundaries)
     for recording, own in zip(recordings, measured, strict=True):
-        yield _recording(recording, own, boundaries)
+        yield _recording(recording, own, boundaries, is_brief=len(recordings) > _MAX_FULL_RECORDINGS)
 
 
 def lines(summary: Entry) -> Iterator[str]:
@@ -72,20 +76,23 @@ def _in_one_line(figures: dict[str, str]) -> list[str]:
     return ["  " + "; ".join(f"{name}: {text}" for name, text in figures.items())] if figures else []
 
 
-def _recording(recording: Entry, measured: Measured, boundaries: Boundaries | None) -> Section:
+def _recording(
+    recording: Entry, measured: Measured, boundaries: Boundaries | None, is_brief: bool
+) -> Section:
     spectra = {kind.title(): recording[kind] for kind in KINDS}
     drawn = [
-        spectrum_charts.histogram(spectra),
-        *(
+        spectrum_charts.histogram(spectra) or spectrum_charts.pixel_histogram({"": recording["pixel_sizes"]}),
+        *amounts.time_charts(recording),
+    ]
+    if not is_brief:
+        cumulative = [
             spectrum_charts.cumulative(
-                {name: spectra[name] if name == kind.title() else None for name in spectra}, kind, boundaries
+                dict.fromkeys(spectra) | {kind.title(): recording[kind]}, kind, boundaries
             )
             for kind in KINDS
-        ),
-        *amounts.time_charts(recording),
-        spectrum_charts.speed_by_size({"": recording["speed_by_size"]}),
-        spectrum_charts.pixel_histogram({"": recording["pixel_sizes"]}),
-    ]
+        ]
+        drawn[1:1] = cumulative[:1]
+        drawn += [*cumulative[1:], spectrum_charts.speed_by_size({"": recording["speed_by_size"]})]
     tables = {"Spectrum": _spectra(spectra), "Recording": {"": _figures(recording)}}
     more = {
         "How much": amounts.amount_figures(recording),
@@ -97,31 +104,30 @@ def _recording(recording: Entry, measured: Measured, boundaries: Boundaries | No
         "There is no flux spectrum: the drops could not be followed from frame to frame." if no_flux else ""
     )
     pictures = [Picture(*each) for each in measured.kept["hardware_pictures"][:MAX_PICTURES]]
-    note, notices = (
+    return Section(
+        recording["source"],
+        tables,
+        drawn[:2] if is_brief else drawn,
+        recording,
+        measured.galleries,
         " ".join([note, *amounts.why_absent(recording)]).strip(),
+        pictures,
         amounts.change_notices(recording),
+        _headline(recording),
     )
-    return Section(recording["source"], tables, drawn, recording, measured.galleries, note, pictures, notices)
 
 
-def _comparison(recordings: list[Entry], boundaries: Boundaries | None) -> Section:
-    def across(key: str) -> dict[str, Any]:
-        return {recording["source"]: recording[key] for recording in recordings}
-
-    overview = {
-        recording["source"]: _figures(recording) | amounts.amount_figures(recording)
-        for recording in recordings
-    }
-    for source, reasons in across("reasons").items():
-        overview[source]["Valid"] = "no: " + ", ".join(reasons).replace("_", " ") if reasons else "yes"
-    tables = {"Recordings": overview} | {f"{kind.title()} spectra": _spectra(across(kind)) for kind in KINDS}
-    drawn = [
-        *(spectrum_charts.histogram(across(kind), f"Volume by size, {kind}") for kind in KINDS),
-        *(spectrum_charts.cumulative(across(kind), kind, boundaries) for kind in KINDS),
-        spectrum_charts.speed_by_size(across("speed_by_size")),
-        spectrum_charts.pixel_histogram(across("pixel_sizes")),
-    ]
-    return Section("Side by side", tables, drawn)
+def _headline(entry: Entry) -> dict[str, str]:
+    for kind in KINDS:
+        if spectrum := entry.get(kind):
+            figures = words.spectrum_figures(spectrum)
+            return {
+                f"{kind.title()} Dv50": figures["Dv50"],
+                "Class" + " (indicative)" * (spectrum["class_basis"] == "indicative"): figures["Class"],
+                **{name: figures[name] for name in ("Dv10", "Dv90", "Span", "V100")},
+            }
+    sizes = entry.get("pixel_sizes")
+    return {"Median diameter": f"{sizes['median_px']:.1f} px"} if sizes else {}
 
 
 def _fan(fan: Entry, recordings: list[Entry], boundaries: Boundaries | None) -> Section:
@@ -136,7 +142,7 @@ def _fan(fan: Entry, recordings: list[Entry], boundaries: Boundaries | None) -> 
         spectrum_charts.cumulative(spectra, "flux", boundaries),
     ]
     note = "Each position counts by its flow across the traverse, and by the width that it stands for."
-    notices, headline = amounts.fan_notices(fan), amounts.fan_figures(fan)
+    notices, headline = amounts.fan_notices(fan), _headline(fan) | amounts.fan_figures(fan)
     return Section("Whole fan", tables, drawn, fan, note=note, notices=notices, headline=headline)
 
 

@@ -40,8 +40,9 @@ class DropletResults(Results):
 
     def __init__(self, input: Input, settings: DropletSettings, output: Output) -> None:
         super().__init__(input, settings, output)
+        self._largest = HeaviestSample("Accepted: the largest drops", 8)
         self.galleries = [
-            HeaviestSample("Accepted: the largest drops", 8),
+            self._largest,
             ReservoirSample("Accepted: in the spectrum", 24),
             ReservoirSample("Rejected: too blurred to size", 8),
             ReservoirSample("Rejected: too small to size", 8),
@@ -92,8 +93,8 @@ class DropletResults(Results):
         # The sample is weighted by diameter, or the few large drops that hold the volume would not show.
         for gallery, belongs in zip(self.galleries[1:], groups, strict=True):
             self._offer(gallery, np.flatnonzero(belongs), diameter_px, detections, frames)
-        largest = _largest_of_each_track(np.flatnonzero(accepted), detections)
-        self._offer(self.galleries[0], largest, diameter_px, detections, frames)
+        large = np.flatnonzero(accepted & (diameter_px > self._largest.min_weight))
+        self._offer(self._largest, _largest_of_each_track(large, detections), diameter_px, detections, frames)
         if len(diameter_px) and math.isnan(detections.columns["diameter_um"][0]):
             self._pixel_count += np.histogram(diameter_px[accepted], PIXEL_EDGES)[0]
 

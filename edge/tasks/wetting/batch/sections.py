@@ -64,7 +64,7 @@ def side_by_side(runs: list[Entry], curves: list[Entry]) -> Section:
         for colour, (run, curve) in enumerate(zip(runs, curves, strict=True))
     ]
     key, unit = ("px", "px") if any(run["um_per_px"] is None for run in runs) else ("mm2", "mm²")
-    areas = {run["source"] + " (not valid)" * (not run["valid"]): run[f"max_area_{key}"] or 0 for run in runs}
+    areas = {words.flagged_name(run): run[f"max_area_{key}"] or 0 for run in runs}
     bars = BarChart("Largest area", f"Largest area, {unit}", [Bars("", areas)], form=",.1f")
     charts = [_curves("Wet area", drawn), bars if len(runs) <= MAX_BARS else None]
     return Section("Side by side", {"Clips": _clips(runs)}, charts)
