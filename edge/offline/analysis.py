@@ -129,7 +129,6 @@ def _compare(
 ) -> Analysis:
     found = read_results(summaries, study, sheet)
     headings = dict.fromkeys(heading for row in found["compared"] for heading in row["labels"])
-    # Several folders with no other labels are compared with each other.
     by = choose_headings(group_by or ["results"] * (len(summaries) > 1), list(headings))
     read = [*summaries, *filter(None, [sheet.path])]
     with _results_folder(out) as folder, _output(folder, out, study, by, [], read) as output:

@@ -33,9 +33,10 @@ _LOST = {"lost", "missing"}
 
 _MICROSECONDS = {"": 1, "us": 1, "ns": 1e-3, "ms": 1e3, "s": 1e6}
 _SCALE_UNITS = ("um/px", "um/pixel", "um per px", "um per pixel")
+_SCALE_WORDS = ("", "scale", "resolution", "pixel size")
 # By setting: its other headings, and its units.
 _OTHER_NAMES = {
-    "um_per_px": (*_SCALE_UNITS, *(f"scale {unit}" for unit in _SCALE_UNITS)),
+    "um_per_px": tuple(f"{word} {unit}" for word in _SCALE_WORDS for unit in _SCALE_UNITS),
     "fps": ("frame rate", "frames per second"),
     "dpi": ("resolution dpi",),
 }
@@ -127,6 +128,10 @@ def _listing(row: Row, sheet: Sheet, settings: dict[str, Column], study: Study) 
     name = "" if name.casefold() in _LOST else name
     if name and row.text("folder") and row.headings["folder"] != row.headings["file"]:
         name = str(Path(row.text("folder").replace("\\", "/"), name))
+    # A broken formula must not pass for an empty cell, which would give the command's value.
+    for key in settings.keys() & row.cells.keys():
+        if row.text(key).startswith("#"):
+            raise row.error(key, f"it holds the error {row.text(key)}")
     own = {key: _setting(row, key, value, study.settings) for key, value in values(settings).items()}
     labels = {
         heading: one_line(cell) for heading, cell in row.labels.items() if heading != row.headings["file"]

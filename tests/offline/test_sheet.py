@@ -79,6 +79,7 @@ def test_a_clip_is_not_mistaken_for_a_folder_of_its_name(study, tmp_path):
         ("plot,x\nz,1", "no row has the headings"),
         ("file,fps\nmon/a,-3", "row 2, column fps: .*greater than 0"),
         ("file,fps\nmon/a,fast", "row 2, column fps: 'fast' is not a plain number"),
+        ("file,fps\nmon/a,#REF!", "row 2, column fps: it holds the error #REF!"),
         ("file,model\nmon/a,XR 11003", "row 2, column model: there is no file XR 11003.*another heading"),
         ("file,fps\n1.png,30", "row 2.*name their folder"),
         ("file,exclude\nmon,yes\ntue,x\nrow,1", "leaves out every input"),
