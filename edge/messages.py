@@ -12,6 +12,8 @@ import msgpack
 VERSION = 1
 DEFAULT_PUBLISH = "tcp://127.0.0.1:5556"
 DEFAULT_HTTP = "127.0.0.1:9108"
+# Within the supervisor only: the present text of each raised alarm, by its name.
+ALARM_TEXTS_TOPIC = "alarm_texts"
 
 Fields = dict[str, Any]
 Origin = Literal["live", "replay", "simulated"]
@@ -64,6 +66,7 @@ class Status(TypedDict):
     state: State
     backend: str | None
     alarms: list[str]
+    alarm_texts: list[str]
     frames_in: int
     frames_processed: int
     frames_dropped: int
@@ -83,6 +86,7 @@ class Status(TypedDict):
 class Alarm(TypedDict):
     alarm: str
     active: bool
+    update: bool
     text: str
     value: float | str | None
     limit: float | list[str] | None
@@ -129,8 +133,13 @@ def _status_line(status: Status) -> str:
     return text + (f"  ALARMS: {', '.join(status['alarms'])}" if status["alarms"] else "")
 
 
+def alarm_event(alarm: Mapping[str, Any]) -> str:
+    # An older daemon, or its log, lacks the key.
+    return "updated" if alarm.get("update") else "raised" if alarm["active"] else "cleared"
+
+
 def _alarm_line(alarm: Alarm) -> str:
-    return f"ALARM {alarm['alarm']} {'raised' if alarm['active'] else 'cleared'}. {alarm['text']}"
+    return f"ALARM {alarm['alarm']} {alarm_event(alarm)}. {alarm['text']}"
 
 
 COMMON_TOPICS = (

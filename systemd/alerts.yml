@@ -3,17 +3,24 @@ groups:
     rules:
       # The daemon has already waited until it is sure, so this one does not wait again.
       - alert: EdgeSprayAlarm
-        expr: edge_alarm_active == 1
+        expr: edge_alarm_active{alarm!~"pulse_rate|pulse_duty|valve_lag"} == 1
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.pipeline }}: the alarm {{ $labels.alarm }} is raised."
+
+      # The nozzle still sprays, though not quite as it is told.
+      - alert: EdgeValveAlarm
+        expr: edge_alarm_active{alarm=~"pulse_rate|pulse_duty|valve_lag"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} {{ $labels.pipeline }}: the valve strays from its commands ({{ $labels.alarm }})."
 
       # Sizes are not judged meanwhile, so a bad nozzle would go unnoticed. No spray is no fault of the view.
       - alert: EdgeSpectrumInvalid
         expr: >
           edge_spectrum_valid == 0
           and on (instance, pipeline) edge_spectrum_invalid_reason{reason!="no_spray"}
-          unless on (instance, pipeline) edge_valve_open == 0
+          unless on (instance, pipeline) (edge_valve_open == 0 or edge_duty == 0)
         for: 2m
         labels: {severity: warning}
         annotations:

@@ -23,3 +23,13 @@ class History:
     def at(self, t_s: Array | float) -> Array:
         times, values = self.changes
         return values[times.searchsorted(t_s, "right") - 1]
+
+    def age_s(self, t_s: Array) -> Array:
+        """For how long the value has stood."""
+        times = self.changes[0]
+        return t_s - times[times.searchsorted(t_s, "right") - 1]
+
+    def between(self, start_s: float, end_s: float) -> Array:
+        """The times and the values of the changes after the one time, up to the other."""
+        changes = self.changes
+        return changes[:, slice(*changes[0].searchsorted([start_s, end_s], "right"))]

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from edge.core.spectrum import Spectrum
 
 SIZE_CLASSES = ("very fine", "fine", "medium", "coarse", "very coarse", "extremely coarse", "ultra coarse")
+# A 95% interval misses one time in twenty, so a class that is to stay put gets this log ratio beyond it.
+DEAD_BAND = 0.02
 
 Kind = Literal["flux", "spatial"]
 KINDS: tuple[Kind, ...] = ("flux", "spatial")
@@ -62,11 +64,17 @@ def reference_boundaries(kind: Kind, boundaries: Boundaries | None = None) -> Se
     return (boundaries or {}).get(kind) or _PUBLISHED[kind]
 
 
+def class_number(dv10_um: float, dv50_um: float, rows: Sequence[Sequence[float]]) -> int:
+    """The finer of the classes that Dv10 and Dv50 fall in, from 0 for very fine."""
+    return int(min(sum(dv10_um >= row[0] for row in rows), sum(dv50_um >= row[1] for row in rows)))
+
+
 def classify(spectrum: "Spectrum", kind: Kind, boundaries: Boundaries | None = None) -> "Spectrum":
-    """Gives the spectrum the finer of the classes that its Dv10 and its Dv50 fall in."""
     rows = reference_boundaries(kind, boundaries)
-    by_dv10 = sum(spectrum.dv10_um >= dv10 for dv10, _, _ in rows)
-    by_dv50 = sum(spectrum.dv50_um >= dv50 for _, dv50, _ in rows)
     # The classes are relative: only nozzles measured on the same instrument settle them.
     basis = "indicative" if rows is _PUBLISHED[kind] else "reference nozzles"
-    return replace(spectrum, size_class=SIZE_CLASSES[min(by_dv10, by_dv50)], class_basis=basis)
+    return replace(
+        spectrum,
+        size_class=SIZE_CLASSES[class_number(spectrum.dv10_um, spectrum.dv50_um, rows)],
+        class_basis=basis,
+    )

@@ -33,6 +33,7 @@ COLUMNS: dict[str, dict[str, type]] = {
         **_ORIGIN,
         **{"alarm": str, "active": int, "spectrum": str, "value_pct": float, "limit_pct": float},
         **{"size_class": str, "allowed_classes": str, "text": str, "update": int},
+        **{"value_ms": float, "limit_ms": float},
     },
     "cards.csv": {
         **_ORIGIN,
@@ -79,8 +80,9 @@ def histogram_rows(message: Fields) -> Iterable[Fields]:
 
 def alarm_rows(message: Fields) -> Iterable[Fields]:
     value, limit = message["value"], message["limit"]
-    own = {"size_class" if isinstance(value, str) else "value_pct": value}
-    own |= {"allowed_classes": " to ".join(limit)} if isinstance(limit, list) else {"limit_pct": limit}
+    unit = "ms" if message["alarm"] == "valve_lag" else "pct"
+    own = {"size_class" if isinstance(value, str) else f"value_{unit}": value}
+    own |= {"allowed_classes": " to ".join(limit)} if isinstance(limit, list) else {f"limit_{unit}": limit}
     return [{"update": False} | message | _time(message) | own]
 
 

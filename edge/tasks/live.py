@@ -35,8 +35,8 @@ class Live:
 
     # Under overload, the task gets at least this many consecutive frames between runs of dropped ones.
     MIN_BURST_FRAMES: ClassVar[int] = 1
-    # How often `end_period` is called.
-    period_s = math.inf
+    # How often `end_period` is called, and `end_slice`, which also comes just before it.
+    period_s = slice_s = math.inf
 
     def __init__(self, task: Any, config: Any, footage: Footage) -> None:
         self.task, self.config, self.footage = task, config, footage
@@ -61,8 +61,12 @@ class Live:
         """Gives a function that makes the period's message. It runs on another thread, so no frame waits."""
         return None
 
+    def end_slice(self) -> Callable[[], Message] | None:
+        """The same, for what the monitor must know sooner."""
+        return None
+
     def control(self, name: str, value: Any, t_ns: int) -> None:
-        """Takes one of the task's own fields of a control request. Called from another thread."""
+        """Takes one field of a control request. Called from another thread."""
 
     def overlay(self, detections: Detections, number: int) -> Overlay:
         """Of the frame with this number. Called from another thread, and only while a page is open."""

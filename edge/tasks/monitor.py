@@ -39,9 +39,6 @@ class Monitor:
     def interrupt(self) -> None:
         """Frames have stopped, as the camera is lost or the worker restarts."""
 
-    def control(self, name: str, value: Any) -> None:
-        """Takes each field of a control request."""
-
     def receive(self, message: Message, epoch_ns: int) -> Sequence[Message]:
         """Gives what to publish. `epoch_ns` turns monotonic time into the clock that controllers read."""
         self._latest[message.topic] = (time.monotonic(), message.fields)
@@ -71,4 +68,4 @@ class Monitor:
 def unwatched_alarm(name: str) -> Alarm:
     """Clears an alarm that a new config no longer checks."""
     text = "It is no longer watched for."
-    return Alarm(alarm=name, active=False, text=text, value=None, limit=None, spectrum=None)
+    return Alarm(alarm=name, active=False, update=False, text=text, value=None, limit=None, spectrum=None)

@@ -27,9 +27,8 @@ def test_live_suite_receives_what_the_daemon_processed(tmp_path):
 
 def test_alarm_suite_finds_a_blockage_and_its_end(tmp_path):
     results = alarms.run(Options(tmp_path, quick=True))
-    blocked = results["faults"]["blocked_nozzle"]
-    assert blocked["raised_after_s"]["flow_lost"] <= 3 and blocked["cleared_after_s"]["flow_lost"] <= 3
-    assert results["false_alarms"]["total"] == 0
+    blocked = results["rendered"]["blocked"]
+    assert blocked["raised_s"] <= 2 and blocked["cleared_s"] <= 2 and blocked["others"] == 0
 
 
 def test_soak_accounts_for_every_frame_through_its_faults(tmp_path):

@@ -135,7 +135,7 @@ def test_a_stopped_spray_has_no_dv_and_is_a_blockage_only_while_the_valve_is_ope
                 assert msgpack.unpackb(raw.recv())["error"]
         with pytest.raises(InputError, match="no pipeline is named 'other'"):
             control.set_valve(False, "other")
-    alarm = daemon.until("alarm")
+    alarm = daemon.until("alarm", lambda alarm: alarm["alarm"] != "leak")
     assert (alarm["pipeline"], alarm["alarm"], alarm["active"]) == ("blocked", "flow_lost", True)
     samples = daemon.metrics()
     assert values(samples, "edge_alarm_active", pipeline="blocked", alarm="flow_lost") == [1]

@@ -43,8 +43,9 @@ def spray(seconds, *commands):
         nozzle.control(name, value, t_s * 1e9)
     full_spray, crossings = trajectories.frames(), []
     for t_s in np.arange(0, seconds, 1 / scene.fps):
-        trajectories.pressure_ratio = nozzle.pressure_ratio(t_s)
-        drops = nozzle.sprayed(next(full_spray), t_s)
+        trajectories.speed_ratio, trajectories.size_ratio = nozzle.ratios(t_s)
+        drops = next(full_spray)
+        drops = drops[nozzle.lets_out(drops, t_s)]
         drops = drops[(drops["y"] >= 0) & (drops["y"] < np.minimum(drops["vy"], scene.height))]
         crossings += [(t_s, diameter) for diameter in drops["diameter"]]
     return np.reshape(crossings, (-1, 2)).T
@@ -58,7 +59,7 @@ def test_a_burst_reaches_the_view_after_the_lag_and_the_flight():
 @pytest.mark.parametrize(
     ("commands", "flow", "size"),
     [
-        ({"duty": 0.3}, 0.28, 1),
+        ({"duty": 0.3}, 0.28, 0.3**-0.1),
         ({"pressure_bar": 6}, 2**0.5, 2 ** (-1 / 3)),
         ({"pressure_bar": 1.5}, 0.5**0.5, 2 ** (1 / 3)),
         ({"valve_open": False, "simulated_fault": "leaking"}, 0.15, 1),

@@ -15,6 +15,24 @@ tests:
             exp_annotations: {summary: "a left: the alarm fines is raised."}
       - {eval_time: 40s, alertname: EdgeSprayAlarm, exp_alerts: []}
 
+  - name: a leak is critical, and a valve that strays is a warning
+    interval: 10s
+    input_series:
+      - {series: 'edge_alarm_active{instance="a", pipeline="left", alarm="leak"}', values: 1 1}
+      - {series: 'edge_alarm_active{instance="a", pipeline="left", alarm="valve_lag"}', values: 1 1}
+      - {series: 'edge_alarm_active{instance="a", pipeline="left", alarm="pulse_duty"}', values: 0 0}
+    alert_rule_test:
+      - eval_time: 10s
+        alertname: EdgeSprayAlarm
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, pipeline: left, alarm: leak}
+            exp_annotations: {summary: "a left: the alarm leak is raised."}
+      - eval_time: 10s
+        alertname: EdgeValveAlarm
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, pipeline: left, alarm: valve_lag}
+            exp_annotations: {summary: "a left: the valve strays from its commands (valve_lag)."}
+
   - name: a bad view counts even as its reason changes, but no spray and a closed valve do not
     interval: 10s
     input_series:
@@ -26,6 +44,10 @@ tests:
       - {series: 'edge_spectrum_valid{instance="a", pipeline="shut"}', values: 0x20}
       - {series: 'edge_spectrum_invalid_reason{instance="a", pipeline="shut", reason="too_few_drops"}', values: 1x20}
       - {series: 'edge_valve_open{instance="a", pipeline="shut"}', values: 0x20}
+      - {series: 'edge_spectrum_valid{instance="a", pipeline="off"}', values: 0x20}
+      - {series: 'edge_spectrum_invalid_reason{instance="a", pipeline="off", reason="too_few_drops"}', values: 1x20}
+      - {series: 'edge_valve_open{instance="a", pipeline="off"}', values: 1x20}
+      - {series: 'edge_duty{instance="a", pipeline="off"}', values: 0x20}
     alert_rule_test:
       - {eval_time: 110s, alertname: EdgeSpectrumInvalid, exp_alerts: []}
       - eval_time: 2m

@@ -21,6 +21,7 @@ from edge.service.supervisor.sensors import SensorCollector
 
 from .. import orin_sysfs
 from ..service.conftest import start  # noqa: F401
+from ..service.test_control import pulsing
 from ..waiting import wait_for
 
 SYSTEMD = Path(__file__).parents[2] / "systemd"
@@ -67,7 +68,8 @@ def watched(start, tmp_path):  # noqa: F811
         '[pipelines.right]\nsource = "simulator"\nfps = 500\n'
         '[pipelines.camera]\nsource = "videotestsrc is-live=true pattern=ball"\nfps = 30\n'
     )
-    daemon, prometheus = start(config), Prometheus()
+    control = f"tcp://127.0.0.1:{free_port()}"
+    daemon, prometheus = start(config, "--control", control), Prometheus()
     # This machine need not have a Jetson's sensors, so a second target reads made-up ones.
     registry = CollectorRegistry()
     registry.register(SensorCollector(orin_sysfs.make(tmp_path / "sys")))
@@ -78,6 +80,7 @@ def watched(start, tmp_path):  # noqa: F811
     shutil.copy(SYSTEMD / "alerts.yml", tmp_path)
     command = ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--log.level=warn"]
     with contextlib.ExitStack() as stack:
+        stack.enter_context(pulsing(control, "right", duty=1, pressure_bar=3))
         stack.callback(board.server_close)
         stack.callback(board.shutdown)
         command.append(f"--web.listen-address={prometheus.address}")
@@ -88,11 +91,11 @@ def watched(start, tmp_path):  # noqa: F811
 @needs_prometheus
 def test_every_panel_has_data_and_an_alarm_becomes_an_alert(watched):
     daemon, prometheus = watched
-    daemon.until("alarm")
+    daemon.until("alarm", lambda alarm: alarm["alarm"] == "dv50_drift")
     for panel in PANELS.values():
         one_device = {"instance": daemon.http, "pipeline": "left", "spectrum": "spatial"}
         for target in panel["targets"]:
-            elsewhere = re.search("temperature|power|gpu|camera", target["expr"])
+            elsewhere = re.search("temperature|power|gpu|camera|pressure|pulse|valve", target["expr"])
             for chosen in ({}, {} if elsewhere else one_device):
                 found = wait_for(partial(prometheus.series, target["expr"], **chosen))
                 named = set(re.findall(r"{{(\w+)}}", target["legendFormat"]))
@@ -112,8 +115,8 @@ def test_every_panel_has_data_and_an_alarm_becomes_an_alert(watched):
     wait_for(lambda: prometheus.series('ALERTS{alertname="EdgeSprayAlarm", alarm="dv50_drift"}'))
     groups = wait_for(lambda: prometheus.ask("rules"))["groups"]
     assert not [rule for group in groups for rule in group["rules"] if rule["health"] == "err"]
-    # These two are there only with a valve report and with a fault.
-    names = set(re.findall(r"edge_\w+", ALERTS)) - {"edge_valve_open", "edge_spectrum_invalid_reason"}
+    # This one is there only with a fault.
+    names = set(re.findall(r"edge_\w+", ALERTS)) - {"edge_spectrum_invalid_reason"}
     assert names <= set(prometheus.ask("label/__name__/values"))
 
 

@@ -27,6 +27,8 @@ _FAMILIES = {
     "edge_pipeline_info": ("gauge", "The pipeline's task, origin and back end."),
     "edge_alarm_active": ("gauge", "1 while the alarm is raised."),
     "edge_valve_open": ("gauge", "The valve's state, as the controller last reported it."),
+    "edge_duty": ("gauge", "The PWM duty from 0 to 1, as the controller last reported it."),
+    "edge_pressure_bar": ("gauge", "The spray pressure, as the controller last reported it."),
     **{name: family for spec in TASKS.values() for name, family in spec.monitor.load().METRICS.items()},
 }
 
@@ -62,8 +64,9 @@ def _state_samples(pipeline: Pipeline) -> Iterator[Sample]:
         yield "edge_pipeline_info", labels, 1
     for alarm in TASKS[pipeline.config.task].alarms:
         yield "edge_alarm_active", {"alarm": alarm}, alarm in pipeline.alarms
-    if pipeline.valve_open is not None:
-        yield "edge_valve_open", {}, pipeline.valve_open
+    for name in ("valve_open", "duty", "pressure_bar"):
+        if (value := pipeline.latest(name)) is not None:
+            yield f"edge_{name}", {}, value
 
 
 class Health:

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from edge.config import PipelineConfig
 from edge.core.camera_settings import redact
 from edge.core.pipeline_settings import SIMULATOR
 from edge.errors import InputError
-from edge.messages import Fields, Message, Origin, State, Status
+from edge.messages import ALARM_TEXTS_TOPIC, Fields, Message, Origin, State, Status, alarm_event
 from edge.service import ipc
 from edge.service.supervisor.latencies import Latencies
 from edge.service.supervisor.publisher import Publisher
@@ -108,8 +108,6 @@ class Pipeline:
     def _replace_monitor(self, monitor: Monitor) -> None:
         self._publish([Message("alarm", time.monotonic_ns(), unwatched_alarm(name)) for name in self.alarms])
         self.task_monitor = monitor
-        if self.valve_open is not None:
-            monitor.control("valve_open", self.valve_open)
 
     @property
     def monitor_state(self) -> PipelineState:
@@ -132,8 +130,6 @@ class Pipeline:
         values = {name: ipc.ControlValue(name, value, t_ns) for name, value in fields.items()}
         self.reported = self.reported | values
         self._controls += values.values()
-        for name, value in fields.items():
-            self.task_monitor.control(name, value)
 
     def job(self, duration_s: float | None) -> ipc.WorkerJob:
         self._workers += 1
@@ -220,11 +216,12 @@ class Pipeline:
             log.warning("%s: %s: %s", "error" if is_error else "warning", self.name, text)
 
     def status(self) -> Status:
-        processed, dropped = self.frames_processed, self.frames_dropped
+        processed, dropped, alarms = self.frames_processed, self.frames_dropped, self.alarms
         return {
             "state": self.state,
             "backend": self.backend,
-            "alarms": list(self.alarms),
+            "alarms": list(alarms),
+            "alarm_texts": list(alarms.values()),
             "frames_in": processed + dropped,
             "frames_processed": processed,
             "frames_dropped": dropped,
@@ -286,13 +283,17 @@ class Pipeline:
 
     def _publish(self, messages: Sequence[Message]) -> None:
         for topic, t_capture_ns, fields in messages:
+            if topic == ALARM_TEXTS_TOPIC:
+                self.alarms = dict(fields)
+                continue
             self._publisher.send(topic, self.name, self.origin, t_capture_ns, fields)
             if topic == "alarm":
-                self._note_alarm(fields["alarm"], fields["active"], fields["text"])
+                self._note_alarm(fields)
 
-    def _note_alarm(self, name: str, is_active: bool, text: str) -> None:
+    def _note_alarm(self, alarm: Mapping[str, Any]) -> None:
+        name, text, event = alarm["alarm"], alarm["text"], alarm_event(alarm)
         others = {other: its_text for other, its_text in self.alarms.items() if other != name}
-        self.alarms = others | {name: text} if is_active else others
-        if is_active and self.config.clips:
+        self.alarms = self.alarms | {name: text} if alarm["active"] else others
+        if event == "raised" and self.config.clips:
             self._requests[name] = ipc.SaveClip(name)
-        log.warning("%s: alarm %s %s. %s", self.name, name, "raised" if is_active else "cleared", text)
+        log.warning("%s: alarm %s %s. %s", self.name, name, event, text)

@@ -1,6 +1,7 @@
 """The measuring loop: batches in, reports out."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -19,6 +20,8 @@ from edge.tasks.live import Live
 _PERIOD_THREAD = ThreadPoolExecutor(1, "period", cores.use_any)
 # On a network share, asking about a file may take longer than a frame.
 _FILE_CHECK_S = 0.1
+# Measuring waits once that thread is this many messages behind.
+_MAX_PENDING = 20
 
 
 class MeasuringLoop:
@@ -27,14 +30,14 @@ class MeasuringLoop:
     ) -> None:
         self._live, self._reporter, self._first_track = live, reporter, first_track
         self._preview, self._clips = preview, clips
-        self._pending: Future[None] | None = None
+        self._pending: deque[Future[None]] = deque()
 
     def run(
         self, capture: Capture, period_s: float, core: int | None = None, file: FileRecording | None = None
     ) -> None:
         """Measures until the capture ends. The last period is left for the caller to report or discard."""
         task = self._live.task
-        period_due_s = time.monotonic() + period_s
+        period_due_s, slice_due_s = time.monotonic() + period_s, time.monotonic() + self._live.slice_s
         next_number = None
         cores.use_only(core)
         while (batch := capture.take()) is not None:
@@ -57,8 +60,12 @@ class MeasuringLoop:
             if (now_s := time.monotonic()) >= period_due_s:
                 self._end_period()
                 period_due_s = max(period_due_s + period_s, now_s + period_s / 2)
+                slice_due_s = now_s + self._live.slice_s
+            elif now_s >= slice_due_s:
+                self._submit(self._live.end_slice())
+                slice_due_s = now_s + self._live.slice_s
         cores.use_any()
-        self._wait_for_period()
+        self._wait_for_pending()
         if file:
             file.check_unchanged()
         self._report(task.flush(), {})
@@ -66,22 +73,28 @@ class MeasuringLoop:
             self._clips.save_pending()
 
     def discard_period(self) -> None:
+        self._live.end_slice()
         self._live.end_period()
 
     def report_period(self) -> None:
         self._end_period()
-        self._wait_for_period()
+        self._wait_for_pending()
 
     def _end_period(self) -> None:
-        self._wait_for_period()
-        if make_message := self._live.end_period():
-            self._pending = _PERIOD_THREAD.submit(self._send_period, make_message)
+        self._submit(self._live.end_slice())
+        self._submit(self._live.end_period())
 
-    def _wait_for_period(self) -> None:
-        if self._pending:
-            self._pending.result()
+    def _submit(self, make_message: Callable[[], Message] | None) -> None:
+        while self._pending and (self._pending[0].done() or len(self._pending) >= _MAX_PENDING):
+            self._pending.popleft().result()
+        if make_message:
+            self._pending.append(_PERIOD_THREAD.submit(self._send, make_message))
 
-    def _send_period(self, make_message: Callable[[], Message]) -> None:
+    def _wait_for_pending(self) -> None:
+        while self._pending:
+            self._pending.popleft().result()
+
+    def _send(self, make_message: Callable[[], Message]) -> None:
         start_ns = time.monotonic_ns()
         message = make_message()
         self._reporter.send(message, StageTimes({message.topic: time.monotonic_ns() - start_ns}))

@@ -50,8 +50,9 @@ class LiveSimulator(SimulatedRecording, LiveSource):
             with self._lock:
                 number, self._number = self._number, self._number + 1
             t_s = self._wait_for(number)
-            trajectories.pressure_ratio = self.nozzle.pressure_ratio(t_s)
-            drops = self.nozzle.sprayed(next(full_spray), t_s)
+            trajectories.speed_ratio, trajectories.size_ratio = self.nozzle.ratios(t_s)
+            drops = next(full_spray)
+            drops = drops[self.nozzle.lets_out(drops, t_s)]
             yield renderer.render(drops, number), drops
 
     def _wait_for(self, number: int) -> float:

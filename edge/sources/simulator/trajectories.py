@@ -35,8 +35,8 @@ class Trajectories:
     def __init__(self, scene: Scene, rng: np.random.Generator) -> None:
         self._scene, self._rng = scene, rng
         self._next_id = 0
-        # For the drops yet to leave. Flow and speed go as its square root, and size as its power -1/3.
-        self.pressure_ratio = 1.0
+        # For the drops yet to leave, against the scene's. Through the same orifice, flow goes as speed.
+        self.speed_ratio = self.size_ratio = 1.0
         spray = scene.spray
         size_um, speed_m_s, flux = population(spray)
         self._diameter_px = size_um / scene.um_per_px
@@ -75,13 +75,13 @@ class Trajectories:
     def _launch(self, first: float, frames: float) -> tuple[Array, Array]:
         """The drops that enter the circle in a span of frames, and when each does."""
         scene, spray, rng = self._scene, self._scene.spray, self._rng
-        n = rng.poisson(self._launches_per_frame * frames * self.pressure_ratio**1.5)
+        n = rng.poisson(self._launches_per_frame * frames * self.speed_ratio / self.size_ratio**3)
         drops = np.zeros(n, TRUTH)
         drops["drop"] = self._next_id + np.arange(n)
         self._next_id += n
         kind = rng.choice(len(self._share), n, p=self._share)
-        drops["diameter"] = self._diameter_px[kind] * self.pressure_ratio ** (-1 / 3)
-        speed = self._speed_px[kind] * self.pressure_ratio**0.5 * rng.lognormal(0, spray.speed_scatter, n)
+        drops["diameter"] = self._diameter_px[kind] * self.size_ratio
+        speed = self._speed_px[kind] * self.speed_ratio * rng.lognormal(0, spray.speed_scatter, n)
         heading = np.radians(rng.normal(spray.direction_deg, spray.direction_sd_deg, n))
         along_x, along_y = np.cos(heading), np.sin(heading)
         aside = rng.uniform(-self._radius_px, self._radius_px, n)

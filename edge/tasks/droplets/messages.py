@@ -36,6 +36,17 @@ class PeriodFields(TypedDict):
     shadow_px2: float
 
 
+class PulseFields(TypedDict):
+    rate_hz: float | None
+    duty: float | None
+    duty_margin: float | None
+    commanded_rate_hz: float | None
+    commanded_duty: float | None
+    delay_s: float | None
+    open_lag_s: float | None
+    close_lag_s: float | None
+
+
 class Histogram(TypedDict):
     window_s: float
     frames: int
@@ -48,6 +59,8 @@ class Histogram(TypedDict):
     fps_source: str | None
     um_per_px: float | None
     recording: str | None
+    pressure_bar: float | None
+    pulses: PulseFields | None
     period: PeriodFields
 
 
@@ -70,6 +83,10 @@ def _line(fields: Histogram) -> str:
     else:
         parts.append("no spectrum")
     parts.append(f"in {fields['window_s']:.2g} s")
+    if fields.get("pressure_bar") is not None:
+        parts.append(f"at {fields['pressure_bar']:.3g} bar")
+    if (pulses := fields.get("pulses")) and pulses["rate_hz"]:
+        parts.append("(pulsed at {rate_hz:.3g} Hz, {duty:.0%} duty)".format(**pulses))
     if not fields["valid"]:
         parts.append(f" NOT VALID: {', '.join(fields['reasons'])}")
     return " ".join(parts)

@@ -1,15 +1,16 @@
-"""The droplets task in the supervisor: alarms, metrics and the live page's panel, from its histograms."""
+"""The droplets task in the supervisor: alarms, metrics and the live page's panel."""
 
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, ClassVar, cast
 
 from edge.core.size_classes import KINDS
-from edge.messages import Message, SpectrumFields
+from edge.messages import ALARM_TEXTS_TOPIC, Message, SpectrumFields
 from edge.tasks.droplets.alarms.monitor import AlarmMonitor
+from edge.tasks.droplets.flow.sums import FLOW_TOPIC, FlowSums
 from edge.tasks.droplets.messages import Histogram
 from edge.tasks.droplets.panel import DropletPanel
 from edge.tasks.droplets.settings import DropletLiveSettings
@@ -21,6 +22,16 @@ _STALE_PERIODS = 3
 _WATCHED_STALE_S = 300
 # While these settings stay the same, so does the usual flow.
 _VIEW = ("source", "camera", "roi", "mask", "model", "min_score")
+# Each figure of the pulses: its metric and labels.
+_PULSE_METRICS: dict[str, tuple[str, dict[str, str]]] = {
+    "rate_hz": ("edge_pulse_rate_hz", {"source": "measured"}),
+    "commanded_rate_hz": ("edge_pulse_rate_hz", {"source": "commanded"}),
+    "duty": ("edge_pulse_duty", {"source": "measured"}),
+    "commanded_duty": ("edge_pulse_duty", {"source": "commanded"}),
+    "delay_s": ("edge_valve_delay_seconds", {}),
+    "open_lag_s": ("edge_valve_lag_seconds", {"switch": "open"}),
+    "close_lag_s": ("edge_valve_lag_seconds", {"switch": "close"}),
+}
 
 
 class DropletMonitor(Monitor):
@@ -36,33 +47,38 @@ class DropletMonitor(Monitor):
         "edge_size_class_info": ("gauge", "The spray's size class."),
         "edge_size_class": ("gauge", "The size class, from 0 for very fine to 6 for ultra coarse."),
         "edge_volume_fraction": ("gauge", "The share of the volume in the half octave up to this diameter."),
+        "edge_pulse_rate_hz": ("gauge", "The rate of the spray's pulses, as measured and as commanded."),
+        "edge_pulse_duty": ("gauge", "Their duty from 0 to 1, as measured and as commanded."),
+        "edge_valve_delay_seconds": ("gauge", "The learned delay from the valve's command to the view."),
+        "edge_valve_lag_seconds": ("gauge", "From a command until the spray in view starts, or stops."),
     }
 
     def __init__(self, config: DropletLiveSettings) -> None:
         super().__init__(config)
         self._panel = DropletPanel()
-        self._alarms = AlarmMonitor(config.alarms, time.monotonic())
+        self._alarms = AlarmMonitor(config.alarms)
 
     def reconfigure(self, config: DropletLiveSettings) -> Sequence[Message]:
         is_same_view = all(getattr(config, key) == getattr(self.config, key) for key in _VIEW)
         super().reconfigure(config)
-        cleared = self._alarms.reconfigure(config.alarms, is_same_view)
-        return [Message("alarm", time.monotonic_ns(), alarm) for alarm in cleared]
+        changes = self._alarms.reconfigure(config.alarms, is_same_view)
+        return [Message("alarm", time.monotonic_ns(), alarm) for alarm in changes]
 
     def interrupt(self) -> None:
         self._latest.clear()
         self._alarms.interrupt()
 
-    def control(self, name: str, value: Any) -> None:
-        if name == "valve_open":
-            self._alarms.valve.command(value, time.monotonic())
-
     def receive(self, message: Message, epoch_ns: int) -> Sequence[Message]:
-        histogram = cast(Histogram, message.fields)
-        self._panel.add(histogram)
-        changes = self._alarms.observe(histogram, time.monotonic())
-        alarms = (Message("alarm", message.t_capture_ns, alarm) for alarm in changes)
-        return [*super().receive(message, epoch_ns), *alarms]
+        messages: list[Message] = []
+        if message.topic == FLOW_TOPIC:
+            changes = self._alarms.observe_flow(FlowSums(**message.fields))
+        else:
+            histogram = cast(Histogram, message.fields)
+            self._panel.add(histogram)
+            changes = self._alarms.observe(histogram)
+            messages += super().receive(message, epoch_ns)
+        messages += (Message("alarm", message.t_capture_ns, alarm) for alarm in changes)
+        return [*messages, Message(ALARM_TEXTS_TOPIC, message.t_capture_ns, self._alarms.latch.texts)]
 
     def samples(self, state: PipelineState) -> Iterator[Sample]:
         if not (histogram := self._fresh(state)):
@@ -71,6 +87,10 @@ class DropletMonitor(Monitor):
         yield "edge_window_seconds", {}, histogram["window_s"]
         for reason in histogram["reasons"]:
             yield "edge_spectrum_invalid_reason", {"reason": reason}, 1
+        pulses: Mapping[str, Any] = histogram["pulses"] or {}
+        for key, metric in _PULSE_METRICS.items():
+            if pulses.get(key) is not None:
+                yield *metric, pulses[key]
         for kind in KINDS:
             if spectrum := histogram[kind]:
                 labels: dict[str, str] = {"spectrum": kind}

@@ -82,7 +82,14 @@ class AlarmConfig(StrictModel):
     baseline_dv50_um: Positive | None = None
     max_drift_pct: Percent = 10.0
     flow_lost: bool = True
-    # Windows in a row that must agree before an alarm on sizes is raised or cleared.
+    leak: bool = True
+    # Whether pulses and lags are held to the three limits below.
+    pulses: bool = True
+    max_rate_error_pct: Percent = 10.0
+    # In points of duty.
+    max_duty_error_pct: Percent = 10.0
+    max_lag_error_ms: Positive = 30.0
+    # Windows in a row that must agree before an alarm on sizes or pulses is raised or cleared.
     hold_windows: Annotated[int, Field(ge=1)] = 3
 
     @model_validator(mode="after")

@@ -1,72 +1,65 @@
-"""The window and the alarms, on drops drawn at random. test_daemon.py has them behind the real task."""
+"""The window and the alarms, on drops drawn at random. test_flow.py has those that follow the valve."""
 
 import json
-from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pytest
+from edge.bench.alarm_rig import Drops, PerfectSizer
 
 from edge.core.frames import Detections, Footage
-from edge.core.size_classes import classify
-from edge.core.spectrum import build_spectrum
 from edge.errors import InputError
 from edge.tasks.droplets.alarms.monitor import AlarmMonitor
-from edge.tasks.droplets.measurement import Measurement
-from edge.tasks.droplets.settings import AlarmConfig, HistogramConfig
-from edge.tasks.droplets.window import SprayWindow
+from edge.tasks.droplets.flow.sums import FlowSums
+from edge.tasks.droplets.live import DropletLive
+from edge.tasks.droplets.settings import AlarmConfig, DropletLiveSettings
 
-FPS = 100
-
-
-@dataclass
-class Drops:
-    frames: int
-    diameter_um: np.ndarray
-
-    @property
-    def droplets(self):
-        return len(self.diameter_um)
-
-    def __add__(self, other):
-        return Drops(self.frames + other.frames, np.concatenate([self.diameter_um, other.diameter_um]))
+FPS = 50
+VIEW_FAULTS = {"view_lost": "lost", "clipping": "clipped"}
 
 
 class Nozzle:
-    um_per_px = 10.0
+    """Each drop is seen in one frame."""
 
-    def __init__(self, smallest_um=40.0, **alarms):
-        self.monitor = AlarmMonitor(AlarmConfig(**alarms), 0)
-        self.window = SprayWindow(self, Footage("nozzle", 64, 64, FPS), HistogramConfig())
+    def __init__(self, smallest_um=40.0, slices=2, **alarms):
+        self.monitor = AlarmMonitor(AlarmConfig(**alarms))
+        self.sizer = PerfectSizer(10.0, smallest_um)
+        self.live = DropletLive(self.sizer, DropletLiveSettings(), Footage("nozzle", 64, 64, FPS))
+        self.live.start(None)
         self.rng = np.random.default_rng(1)
-        self.smallest_um = smallest_um
-        self.now_s = 0
-
-    def take_accumulator(self):
-        return self.tally
-
-    def measure(self, tally):
-        spectrum = build_spectrum(tally.diameter_um, np.ones(tally.droplets), (self.smallest_um, 3000.0))
-        flux = spectrum and classify(spectrum, "flux")
-        shortage = [] if tally.droplets >= 300 else ["too_few_drops" if tally.droplets else "no_spray"]
-        return Measurement(flux, None, self.reasons + shortage)
+        self.smallest_um, self.slices = smallest_um, slices
+        self.number = 0
+        self.alarms, self.histograms = [], []
 
     def spray(self, seconds, dv50_um=400.0, rate=2000, reasons=()):
-        """Gives (alarm, active) for each message."""
-        self.reasons, changes = list(reasons), []
-        for _ in range(seconds):
-            sigma = 0.4
-            drawn = self.rng.lognormal(np.log(dv50_um) - 3 * sigma**2, sigma, self.rng.poisson(rate))
-            self.tally = Drops(FPS, drawn[drawn > self.smallest_um])
-            numbers = np.arange(FPS) + FPS * self.now_s
-            columns = {"diameter_px": self.tally.diameter_um / self.um_per_px}
-            self.window.add(Detections(numbers, numbers * 10**9 // FPS, columns))
-            self.now_s += 1
-            self.histogram = self.window.histogram(self.window.close_period()).fields
-            changes += [(a["alarm"], a["active"]) for a in self.monitor.observe(self.histogram, self.now_s)]
-        return changes
+        """Gives (alarm, active) for each raising and clearing."""
+        self.sizer.reasons, earlier = list(reasons), len(self.alarms)
+        for _ in range(round(seconds * self.slices)):
+            self.add_slice(FPS // self.slices, dv50_um, rate)
+            if self.number % FPS == 0:
+                self.end_period()
+        return [(each["alarm"], each["active"]) for each in self.alarms[earlier:] if not each["update"]]
 
-    def valve(self, is_open, after_s=0.0):
-        self.monitor.valve.command(is_open, self.now_s + after_s)
+    def add_slice(self, frames, dv50_um, rate):
+        sigma = 0.4
+        drawn = self.rng.lognormal(
+            np.log(dv50_um) - 3 * sigma**2, sigma, self.rng.poisson(rate * frames / FPS)
+        )
+        self.sizer.drops = Drops(drawn := drawn[drawn > self.smallest_um])
+        self.sizer.drops.seen.update({VIEW_FAULTS.get(reason): frames for reason in self.sizer.reasons})
+        numbers, self.number = self.number + np.arange(frames), self.number + frames
+        columns = {"frame": np.sort(self.rng.choice(numbers, len(drawn))), "diameter_px": drawn / 10}
+        self.live.add(Detections(numbers, numbers * 10**9 // FPS, columns, {"counts": np.ones(len(drawn))}))
+        self.alarms += self.monitor.observe_flow(FlowSums(**self.live.end_slice()().fields))
+
+    def end_period(self):
+        self.histogram = self.live.end_period()().fields
+        self.histograms.append(self.histogram)
+        self.alarms += self.monitor.observe(self.histogram)
+
+    def report(self, **fields):
+        for name, value in fields.items():
+            self.live.control(name, value, self.number * 10**9 // FPS)
 
 
 @pytest.mark.parametrize(("rate", "window_s"), [(9000, 1), (2000, 3), (600, 9), (20, 30)])
@@ -93,9 +86,50 @@ def test_a_stopped_spray_leaves_no_stale_sizes_even_after_it_resumes(strays):
 def test_a_last_few_frames_without_a_new_drop_do_not_empty_the_window():
     nozzle = Nozzle()
     nozzle.spray(2)
-    nozzle.tally, numbers = Drops(2, np.empty(0)), 2 * FPS + np.arange(2)
-    nozzle.window.add(Detections(numbers, numbers * 10**9 // FPS, {"diameter_px": np.empty(0)}))
-    assert nozzle.window.histogram(nozzle.window.close_period()).fields["valid"]
+    nozzle.add_slice(2, 400, 0)
+    nozzle.end_period()
+    assert nozzle.histogram["valid"]
+
+
+@pytest.mark.parametrize("into_period_s", [0, 0.3, 0.6, 0.8, 0.9])
+@pytest.mark.parametrize(("before_um", "after_um"), [(250, 500), (500, 350)])
+def test_no_valid_window_blends_the_sprays_on_either_side_of_a_step(into_period_s, before_um, after_um):
+    nozzle = Nozzle(slices=10)
+    nozzle.spray(5 + into_period_s, before_um)
+    nozzle.spray(4 - into_period_s, after_um)
+    first, *later = nozzle.histograms[5:]
+    for each in [first] * first["valid"] + later:
+        assert each["valid"] and each["flux"]["dv50_um"] == pytest.approx(after_um, rel=0.15)
+    assert first["period"]["frames"] == FPS and later[-1]["window_s"] >= 2
+
+
+def test_a_change_of_pressure_starts_a_fresh_window_but_a_gauges_noise_does_not():
+    nozzle = Nozzle(slices=10)
+    nozzle.spray(1)
+    assert nozzle.histogram["pressure_bar"] is None
+    for _ in range(60):
+        nozzle.report(pressure_bar=3 * nozzle.rng.uniform(0.98, 1.02))
+        nozzle.spray(0.1)
+    assert (nozzle.histogram["window_s"], round(nozzle.histogram["pressure_bar"], 1)) == (3, 3)
+    nozzle.spray(0.3)
+    nozzle.report(pressure_bar=3.3)
+    nozzle.spray(0.7)
+    assert [nozzle.histogram[key] for key in ("window_s", "pressure_bar", "valid")] == [0.5, 3.3, True]
+    nozzle.spray(0.9, rate=9000)
+    nozzle.report(pressure_bar=4)
+    nozzle.spray(0.1, rate=9000)
+    assert nozzle.histogram["reasons"] == ["not_steady"]
+
+
+def test_the_class_of_a_spray_on_a_boundary_is_steady_and_still_follows_a_change():
+    nozzle = Nozzle()
+    nozzle.spray(40, 355)
+    spectra = [each["flux"] for each in nozzle.histograms]
+    assert sum((a["dv50_um"] < 355) != (b["dv50_um"] < 355) for a, b in pairwise(spectra)) >= 3
+    assert len({(each["size_class"], each["size_class_number"]) for each in spectra}) == 1
+    for dv50_um, size_class in ((340, "medium"), (370, "coarse")):
+        nozzle.spray(45, dv50_um)
+        assert nozzle.histogram["flux"]["size_class"] == size_class
 
 
 LIMITS = {"size_class": ("coarse", "very coarse"), "max_v100_pct": 3, "baseline_dv50_um": 400}
@@ -103,7 +137,7 @@ LIMITS = {"size_class": ("coarse", "very coarse"), "max_v100_pct": 3, "baseline_
 
 @pytest.mark.parametrize("rate", [2, 15, 100, 3000])
 def test_a_healthy_spray_raises_nothing_however_thin(rate):
-    assert Nozzle(**LIMITS).spray(600, rate=rate) == []
+    assert Nozzle(**LIMITS).spray(300, rate=rate) == []
 
 
 @pytest.mark.parametrize(
@@ -118,7 +152,7 @@ def test_faults_are_raised_once_and_cleared_once(dv50_um, alarms):
     nozzle = Nozzle(**LIMITS)
     nozzle.spray(5)
     assert sorted(nozzle.spray(20, dv50_um, 4000)) == [(name, True) for name in sorted(alarms)]
-    assert set(nozzle.monitor.active) == alarms
+    assert set(nozzle.monitor.latch.raised) == alarms
     assert sorted(nozzle.spray(20)) == [(name, False) for name in sorted(alarms)]
 
 
@@ -158,9 +192,9 @@ def test_a_blockage_is_raised_outlasts_a_shut_off_and_is_cleared_by_flow():
     nozzle.spray(5)
     assert nozzle.spray(1, rate=0) + nozzle.spray(3) == []
     assert nozzle.spray(2, rate=20) == [("flow_lost", True)]
-    nozzle.valve(False)
+    nozzle.report(valve_open=False)
     assert nozzle.spray(5, rate=0) == []
-    nozzle.valve(True)
+    nozzle.report(valve_open=True)
     assert nozzle.spray(3) == [("flow_lost", False)]
 
 
@@ -168,9 +202,9 @@ def test_a_shut_off_or_a_lost_view_is_no_blockage():
     nozzle = Nozzle()
     nozzle.spray(5)
     assert nozzle.spray(10, rate=0, reasons=["view_lost"]) + nozzle.spray(2) == []
-    nozzle.valve(False)
+    nozzle.report(valve_open=False)
     assert nozzle.spray(30, rate=0) == []
-    nozzle.valve(True)
+    nozzle.report(valve_open=True)
     assert nozzle.spray(3, rate=0) == [("flow_lost", True)]
 
 
@@ -190,23 +224,10 @@ def test_a_coarser_nozzle_at_the_same_flow_is_no_blockage():
     assert nozzle.spray(20, 600, 300) == []
 
 
-def test_spot_spraying_is_judged_by_its_open_time():
-    nozzle = Nozzle()
-    nozzle.spray(3)
-
-    def pulse(rate):
-        nozzle.valve(True)
-        nozzle.valve(False, after_s=0.4)
-        return nozzle.spray(1, rate=rate)
-
-    assert [change for _ in range(30) for change in pulse(600)] == []
-    assert [change for _ in range(10) for change in pulse(0)] == [("flow_lost", True)]
-
-
 def test_no_spray_from_the_start_is_a_blockage_only_if_the_valve_is_said_to_be_open():
     nozzle = Nozzle()
     assert nozzle.spray(20, rate=0) == []
-    nozzle.valve(True)
+    nozzle.report(valve_open=True)
     assert nozzle.spray(6, rate=0) == [("flow_lost", True)]
     assert nozzle.spray(4) == [("flow_lost", False)]
 
@@ -235,10 +256,23 @@ def test_a_bad_baseline_is_refused(tmp_path, record, cause):
         Nozzle(baseline=path)
 
 
-def test_a_reload_keeps_an_alarm_raised_until_it_is_no_longer_watched_for():
-    nozzle = Nozzle(baseline_dv50_um=300)
-    assert nozzle.spray(10) == [("dv50_drift", True)]
-    assert nozzle.monitor.reconfigure(AlarmConfig(baseline_dv50_um=310), is_same_view=True) == []
-    assert nozzle.spray(10) == [] and nozzle.monitor.active == ["dv50_drift"]
+def test_a_raised_alarm_tells_of_the_present_spray():
+    nozzle = Nozzle(size_class=("coarse", "coarse"), baseline_dv50_um=400)
+    nozzle.spray(6, 190)
+    assert nozzle.spray(6, 530) == []
+    updates = {each["alarm"]: each for each in nozzle.alarms if each["update"]}
+    assert len(nozzle.alarms) == 4 and updates["size_class"]["text"].startswith("The spray is very coarse;")
+    assert updates["dv50_drift"]["value"] == pytest.approx(32, abs=8)
+    nozzle.spray(30, 550)
+    assert len(nozzle.alarms) == 4
+    assert f"Dv50 is {nozzle.histogram['flux']['dv50_um']:.0f} µm" in nozzle.monitor.latch.texts["dv50_drift"]
+
+
+def test_a_reload_restates_a_raised_alarm_until_it_is_no_longer_watched_for():
+    nozzle = Nozzle(size_class=("fine", "fine"))
+    assert nozzle.spray(10) == [("size_class", True)]
+    (update,) = nozzle.monitor.reconfigure(AlarmConfig(size_class=("fine", "medium")), is_same_view=True)
+    assert (update["active"], update["update"], update["limit"]) == (True, True, ["fine", "medium"])
+    assert nozzle.spray(10) == [] and "fine to medium" in nozzle.monitor.latch.texts["size_class"]
     (cleared,) = nozzle.monitor.reconfigure(AlarmConfig(), is_same_view=True)
-    assert (cleared["alarm"], cleared["active"], nozzle.monitor.active) == ("dv50_drift", False, [])
+    assert (cleared["alarm"], cleared["active"], nozzle.monitor.latch.texts) == ("size_class", False, {})

@@ -1,82 +1,100 @@
-"""Raises and clears one pipeline's alarms from its histogram messages."""
+"""Raises and clears one pipeline's alarms, from its flow and its histograms."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from edge.core.size_classes import KINDS, Kind
 from edge.messages import Alarm
 from edge.tasks.droplets.alarms.baseline import load_baselines
 from edge.tasks.droplets.alarms.flow import FlowCheck
+from edge.tasks.droplets.alarms.latch import AlarmLatch
+from edge.tasks.droplets.alarms.leak import LeakCheck
+from edge.tasks.droplets.alarms.pulses import PulseCheck
 from edge.tasks.droplets.alarms.result import CheckResult
 from edge.tasks.droplets.alarms.sizes import SpectrumEvidence, check_class, check_drift, check_fines
-from edge.tasks.droplets.alarms.valve import ValveTimer
+from edge.tasks.droplets.flow.sums import FlowSums
 from edge.tasks.droplets.messages import Histogram
 from edge.tasks.droplets.settings import AlarmConfig
-from edge.tasks.monitor import unwatched_alarm
 
-# With these reasons, an empty picture does not show that the nozzle has stopped.
-_VIEW_FAULTS = {"view_lost", "fouled_window", "lost_focus"}
-# A rig that clips for this many periods with drops in view does so all the time.
-_MIN_ALWAYS_CLIPPED_PERIODS = 3
+# With more of its frames blind or clipped, an empty slice does not show that the nozzle has stopped.
+_MAX_FAULTY_SHARE = 0.05
+# A rig that clips for this long with drops in view does so all the time.
+_MIN_ALWAYS_CLIPPED_S = 3
 # With these reasons sizes are still bounded on one side, so they can be checked.
 _ONE_SIDED = {"too_fine", "too_coarse"}
 
 
 class AlarmMonitor:
-    def __init__(self, config: AlarmConfig, now_s: float) -> None:
-        self.valve = ValveTimer(now_s)
-        self.active: list[str] = []
+    def __init__(self, config: AlarmConfig) -> None:
+        self.latch = AlarmLatch()
         self._config = config
         self._baselines = load_baselines(config)
-        self._flow = FlowCheck()
-        self._clipped_periods = 0
+        self._flow, self._leak, self._pulses = FlowCheck(), LeakCheck(), PulseCheck()
+        self._clipped_s = 0.0
+        self._is_out_of_focus = self._was_open = False
         self._kind: Kind = config.spectrum or "spatial"
-        self._agreeing: Counter[str] = Counter()
+        self._judged: Histogram | None = None
 
     def reconfigure(self, config: AlarmConfig, is_same_view: bool) -> list[Alarm]:
-        """Alarms stay raised, but for those no longer watched for. Gives the messages that clear these."""
+        """Alarms stay raised, but for those no longer watched for. Gives the messages that follow."""
         self._baselines = load_baselines(config)
         self._config, self._kind = config, config.spectrum or "spatial"
-        self._agreeing.clear()
+        self.latch.interrupt()
         if not is_same_view:
-            self._flow = FlowCheck()
+            self._flow, self._leak, self._pulses = FlowCheck(), LeakCheck(), PulseCheck()
         limits = {
             "size_class": config.size_class,
             "fines": config.max_v100_pct,
             "flow_lost": config.flow_lost,
             "dv50_drift": self._baselines,
+            "leak": config.leak,
+            **dict.fromkeys(("pulse_rate", "pulse_duty", "valve_lag"), config.pulses),
         }
-        cleared = [name for name, limit in limits.items() if name in self.active and not limit]
-        self.active = [name for name in self.active if name not in cleared]
-        return list(map(unwatched_alarm, cleared))
-
-    def interrupt(self) -> None:
-        """Frames have stopped, so the windows before and after do not count as consecutive."""
-        self._flow.interrupt()
-        self._agreeing.clear()
-
-    def observe(self, histogram: Histogram, now_s: float) -> list[Alarm]:
-        """The fields of the alarm messages that this histogram gives rise to."""
-        open_share = self.valve.take_open_share(now_s)
-        changes = []
-        if self._has_view_fault(histogram):
-            self._flow.interrupt()
-        elif self._config.flow_lost:
-            flow = self._flow.check(histogram["period"], open_share, self.valve.is_open is not None)
-            changes.append(flow and self._latch("flow_lost", flow, hold=1))
-        # A watched recording gives one histogram, so no second can confirm it.
-        hold = 1 if histogram["recording"] else self._config.hold_windows
-        if open_share and set(histogram["reasons"]) <= _ONE_SIDED:
-            changes += [self._latch(name, result, hold) for name, result in self._check_sizes(histogram)]
+        changes = [self.latch.unwatch(name) for name, limit in limits.items() if not limit]
+        if self._judged:
+            changes += [self.latch.restate(*each) for each in self._check_sizes(self._judged)]
         return [change for change in changes if change]
 
-    def _has_view_fault(self, histogram: Histogram) -> bool:
+    def interrupt(self) -> None:
+        """Frames have stopped, so those before and after do not count as consecutive."""
+        self._flow.interrupt()
+        self._leak = LeakCheck()
+        self.latch.interrupt()
+
+    def observe_flow(self, flow: FlowSums) -> list[Alarm]:
+        """The fields of the alarm messages that this slice gives rise to."""
+        self._was_open |= flow.open_frames > 0
+        if self._has_view_fault(flow):
+            return []
+        results = {"flow_lost": self._flow.check(flow), "leak": self._leak.check(flow, self._flow.usual)}
+        changes = (
+            self.latch.take(name, result)
+            for name, result in results.items()
+            if result and getattr(self._config, name)
+        )
+        return [change for change in changes if change]
+
+    def observe(self, histogram: Histogram) -> list[Alarm]:
+        """The fields of the alarm messages that this histogram gives rise to."""
+        was_open, self._was_open = self._was_open, False
+        self._is_out_of_focus = "lost_focus" in histogram["reasons"]
+        results: list[tuple[str, CheckResult]] = []
+        if was_open and set(histogram["reasons"]) <= _ONE_SIDED:
+            self._judged = histogram
+            results += self._check_sizes(histogram)
+        if histogram["pulses"] and self._config.pulses:
+            results += self._pulses.check(histogram["pulses"], self._config)
+        # A watched recording gives one histogram, so no second can confirm it.
+        hold = 1 if histogram["recording"] else self._config.hold_windows
+        changes = (self.latch.take(name, result, hold, may_update=True) for name, result in results)
+        return [change for change in changes if change]
+
+    def _has_view_fault(self, flow: FlowSums) -> bool:
         """Clipping is a white-out when it is new, but some rigs clip all the time and still see drops."""
-        clipping = "clipping" in histogram["reasons"]
-        if histogram["period"]["droplets"]:
-            self._clipped_periods = self._clipped_periods + 1 if clipping else 0
-        whited_out = clipping and self._clipped_periods < _MIN_ALWAYS_CLIPPED_PERIODS
-        return whited_out or bool(_VIEW_FAULTS.intersection(histogram["reasons"]))
+        is_clipped = flow.clipped_frames > _MAX_FAULTY_SHARE * flow.frames
+        if flow.droplets:
+            self._clipped_s = self._clipped_s + flow.seconds if is_clipped else 0
+        is_whited_out = is_clipped and self._clipped_s < _MIN_ALWAYS_CLIPPED_S
+        return is_whited_out or self._is_out_of_focus or flow.blind_frames > _MAX_FAULTY_SHARE * flow.frames
 
     def _check_sizes(self, histogram: Histogram) -> Iterator[tuple[str, CheckResult]]:
         config, reasons = self._config, histogram["reasons"]
@@ -95,16 +113,3 @@ class AlarmMonitor:
         kind: Kind = self._kind if self._kind in self._baselines else "spatial"
         if kind in self._baselines and kind in evidence:
             yield "dv50_drift", check_drift(evidence[kind], self._baselines[kind], config.max_drift_pct)
-
-    def _latch(self, name: str, result: CheckResult, hold: int) -> Alarm | None:
-        calls_for_change = result.faulty is (name not in self.active)
-        self._agreeing[name] = self._agreeing[name] + 1 if calls_for_change else 0
-        if self._agreeing[name] < hold:
-            return None
-        self._agreeing[name] = 0
-        if result.faulty:
-            self.active.append(name)
-        else:
-            self.active.remove(name)
-        faulty, text, value, limit, spectrum = result
-        return Alarm(alarm=name, active=bool(faulty), spectrum=spectrum, text=text, value=value, limit=limit)

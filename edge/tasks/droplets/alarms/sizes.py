@@ -1,17 +1,15 @@
 """Checks on a spectrum. Each finds a fault, or its absence, only when the whole interval shows it."""
 
-import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from edge.core.size_classes import SIZE_CLASSES, classify
+from edge.core.size_classes import DEAD_BAND, SIZE_CLASSES, class_number
 from edge.tasks.droplets.alarms.baseline import Baseline
 from edge.tasks.droplets.alarms.result import CheckResult, verdict
 
 # A 95% interval misses one time in twenty, so a spray that sits on its limit would flap without a dead band.
-_CLASS_DEAD_BAND = 0.02
 _FINES_CLEAR_SHARE = 0.8
 _DRIFT_CLEAR_SHARE = 0.6
 
@@ -33,23 +31,17 @@ class SpectrumEvidence:
 
 
 def check_class(evidence: SpectrumEvidence, band: tuple[str, str]) -> CheckResult:
-    # Imported here, so that a supervisor with no band to watch does without numpy.
-    from edge.core.spectrum import Spectrum
-
-    figures = {field.name: evidence.spectrum[field.name] for field in dataclasses.fields(Spectrum)}
-    boundaries = {evidence.kind: evidence.spectrum["class_boundaries_um"]}
+    spectrum = evidence.spectrum
 
     def rank(log_ratio: float) -> int:
-        scaled = {name: figures[name] * math.exp(log_ratio) for name in ("dv10_um", "dv50_um")}
-        return SIZE_CLASSES.index(
-            classify(Spectrum(**figures | scaled), evidence.kind, boundaries).size_class
-        )
+        dv10_um, dv50_um = (spectrum[name] * math.exp(log_ratio) for name in ("dv10_um", "dv50_um"))
+        return class_number(dv10_um, dv50_um, spectrum["class_boundaries_um"])
 
     below, above = evidence.margins
     low, high = sorted(SIZE_CLASSES.index(name) for name in band)
-    outside = rank(above) < low or rank(-below) > high
-    inside = low <= rank(-below - _CLASS_DEAD_BAND) and rank(above + _CLASS_DEAD_BAND) <= high
-    size_class, limit = figures["size_class"], [SIZE_CLASSES[low], SIZE_CLASSES[high]]
+    outside = (rank(above) < low or rank(-below) > high) and not low <= spectrum["size_class_number"] <= high
+    inside = low <= rank(-below - DEAD_BAND) and rank(above + DEAD_BAND) <= high
+    size_class, limit = spectrum["size_class"], [SIZE_CLASSES[low], SIZE_CLASSES[high]]
     return CheckResult(
         verdict(outside, inside),
         f"The spray is {size_class}; the band is {limit[0]} to {limit[1]}.",
