@@ -30,7 +30,7 @@ class ResourceUsage:
         samples = list(self.samples)
         if not (count := min(_SAMPLES_AVERAGED, len(samples) // 2)):
             return {}
-        names, middle = list(samples[0].usage), samples[len(samples) // 2 :][:count]
+        names = list(samples[0].usage)
         minutes = [list(group) for _, group in groupby(samples, lambda s: (s.at_s - samples[0].at_s) // 60)]
 
         def level(part: list[_UsageSample], key: str, *of: str) -> float:
@@ -46,12 +46,10 @@ class ResourceUsage:
             "peak_memory_mb": max(level([sample], "memory_mb", *names) for sample in samples),
             "memory_growth_mb": growth("memory_mb", *names),
             "memory_growth_mb_by_process": {name: growth("memory_mb", name) for name in names},
-            "second_half_growth_mb_by_process": {
-                name: level(samples[-count:], "memory_mb", name) - level(middle, "memory_mb", name)
+            # The least, since a stalled subscriber's queue comes and goes.
+            "least_memory_mb_by_minute": {
+                name: [min(each.usage[name]["memory_mb"] for each in minute) for minute in minutes]
                 for name in names
-            },
-            "memory_mb_by_minute": {
-                name: [level(minute, "memory_mb", name) for minute in minutes] for name in names
             },
             "descriptor_growth": growth("descriptors", *names),
             "thread_growth": growth("threads", *names),

@@ -80,6 +80,7 @@ def test_a_leak_of_memory_and_descriptors_is_measured():
             process.stdin.write(b"\n")
     growth = usage.growth()
     assert growth["memory_growth_mb"] == pytest.approx(50, abs=3)
+    assert growth["least_memory_mb_by_minute"] == {"leaky": [growth["memory_mb"]]}
     assert (growth["descriptor_growth"], growth["thread_growth"]) == (2, 0)
 
 
