@@ -93,9 +93,7 @@ def test_stage_times_are_divided_by_the_frames_processed():
 
 
 def test_a_step_response_is_judged_by_drop_size():
-    # Sizes of 150, 110, 90 and 100%: the overshoot is a fifth of the step.
-    sizes = {0: 1.5, 1: 1.1, 2: 0.9, 3: 1.0}
-    response = controller.step_response([(t_s, 3 * size**-3) for t_s, size in sizes.items()])
+    response = controller.step_response([(0, 600), (1, 440), (2, 360), (3, 410), (4, 400)])
     assert response == pytest.approx({"settling_s": 2, "overshoot_pct": 20})
 
 
