@@ -8,6 +8,7 @@ def test_the_spectrum_reproduces_the_commercial_instrument(real_data, tmp_path):
     assert figures["runs"] >= 6
     assert all(figures[dv]["median_error_pct"] < 2 for dv in ("dv10", "dv50", "dv90"))
     assert figures["dv10"]["median_error_without_probe_volumes_pct"] > 10
+    assert len(figures["max_error_pct"]) == 5 and max(figures["max_error_pct"].values()) < 0.5
 
 
 def test_every_drop_is_read(real_data):

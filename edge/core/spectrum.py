@@ -1,6 +1,6 @@
 """A droplet-size spectrum and its statistics, from weighted diameters."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,7 @@ class Spectrum:
     class_basis: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return dict(vars(self))
 
 
 class Cumulative:

@@ -46,8 +46,8 @@ class TrackAggregator:
         ]
         table[:, continued] += held
         ended = (tracks < 0) | ~np.isin(tracks, self._in_view(detections))
-        self._open = table[:, ~ended]
-        self._waiting.append(table[:, ended])
+        self._open = table.compress(~ended, axis=1)
+        self._waiting.append(table.compress(ended, axis=1))
         return self._emit(self._open[1].min(initial=np.inf))
 
     def finish(self) -> dict[str, Array]:
@@ -71,13 +71,13 @@ class TrackAggregator:
             return _rows(self._open[:, :0])
         table = np.concatenate(self._waiting, axis=1)
         due = table[1] < before_frame
-        self._waiting, self._emitted_before = [table[:, ~due]], before_frame
-        return _rows(table[:, due])
+        self._waiting, self._emitted_before = [table.compress(~due, axis=1)], before_frame
+        return _rows(table.compress(due, axis=1))
 
 
 def _rows(table: Array) -> dict[str, Array]:
     """A row is no droplet where the tracker took its sightings for part of another."""
-    table = table[:, np.lexsort(table[[2, 3, 0, 1]])]
+    table = table.take(np.lexsort(table[[2, 3, 0, 1]]), axis=1)
     track, frame, x_px, y_px, vx_px, vy_px, angle, sightings, *sums, per_area, counts, ovalness, shaped = (
         table
     )

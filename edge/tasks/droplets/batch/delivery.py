@@ -13,6 +13,7 @@ from edge.tasks.droplets.batch.results import DROPLET_SPOOL, kept_accumulator
 from edge.tasks.droplets.batch.tables import droplet_columns, repeated
 from edge.tasks.droplets.batch.time_series import TimeSeries
 from edge.tasks.droplets.batch.weights import DropletWeights, in_blocks
+from edge.tasks.droplets.reasons import MIN_DROPLETS
 from edge.tasks.droplets.spectra import Scales, measure
 from edge.tasks.study import Measured
 
@@ -64,7 +65,8 @@ def follow_droplets(
         }
         if not footage.stills or settings.pairs:
             change = series.change(scales.um_per_px)
-            figures |= {"steady": not change, "change": change}
+            is_known = change or accumulator.droplets >= MIN_DROPLETS
+            figures |= {"steady": not change if is_known else None, "change": change}
         if footage.frame_rate:
             each = series.intervals()
             each |= units.rates(each) | {"dv50_um": each["dv50_px"] * scales.um_per_px}

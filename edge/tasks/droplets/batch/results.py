@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edge.core.frames import Array, Detections, Frame
+from edge.core.frames import Array, Detections, Frame, join_detections
 from edge.core.spectrum import BINS_PER_OCTAVE
 from edge.reporting.display import ACCEPTED_COLOUR, REJECTED_COLOUR, Mark
 from edge.reporting.gallery import HeaviestSample, ReservoirSample
@@ -30,6 +30,8 @@ from edge.tasks.results import Results
 PIXEL_EDGES = 2 ** (np.arange(10 * BINS_PER_OCTAVE + 1) / BINS_PER_OCTAVE)
 # The rows of a `TrackAggregator`, which wait for their weights.
 DROPLET_SPOOL = "droplets.spool"
+# Sightings are aggregated this many at a time, which costs less than batch by batch.
+_MAX_HELD_ROWS = 25_000
 
 
 class DropletResults(Results):
@@ -49,6 +51,7 @@ class DropletResults(Results):
             ReservoirSample("Rejected: too near the border or the mask, or too large for the view", 8),
         ]
         self._aggregator = TrackAggregator()
+        self._held: list[Detections] = []
         self._pixel_count = np.zeros(len(PIXEL_EDGES) - 1, np.int64)
         self._hardware = HardwareLog()
         self._rejected = Counter(dict.fromkeys(CAUSES, 0))
@@ -83,7 +86,9 @@ class DropletResults(Results):
             self.output.table("detections.csv").write(detections.columns | details)
         else:
             self._write("detections.csv", detections.columns, detections.columns["frame"])
-            self._write_droplets(self._aggregator.add(detections))
+            self._held.append(detections)
+            if sum(len(each.columns["frame"]) + len(each.numbers) for each in self._held) > _MAX_HELD_ROWS:
+                self._aggregate()
         self._rejected.update(count_rejections(detections))
         diameter_px = detections.columns["diameter_px"]
         accepted = detections.details["accepted"] != 0
@@ -100,6 +105,7 @@ class DropletResults(Results):
 
     def finish(self, task: Any, frames: int) -> None:
         super().finish(task, frames)
+        self._aggregate()
         self._write_droplets(self._aggregator.finish())
         accumulator = task.take_accumulator()
         self.kept = {
@@ -118,6 +124,11 @@ class DropletResults(Results):
             self.kept["repeats"] = [linker.repeats / max(linker.sightings, 1)]
         if self.chunk:
             self.kept["seams"] = self._seams.to_plain()
+
+    def _aggregate(self) -> None:
+        if self._held:
+            self._write_droplets(self._aggregator.add(join_detections(self._held)))
+            self._held = []
 
     def _write_droplets(self, columns: dict[str, Array]) -> None:
         self._write(DROPLET_SPOOL, columns, columns["first_frame"])

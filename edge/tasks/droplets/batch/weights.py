@@ -69,7 +69,8 @@ class DropletWeights:
 
     def weigh(self, rows: Rows) -> Rows:
         """The rows that are droplets, with their weights. Those of a spectrum that is absent are NaN."""
-        rows = {name: column[rows["is_droplet"]] for name, column in rows.items()}
+        listed = np.flatnonzero(rows["is_droplet"])
+        rows = {name: column.take(listed) for name, column in rows.items()}
         size_bin = size_bins(rows["true_px"])
         per_area = rows["per_area"] * self._by_bin[size_bin]
         step_px = np.where(np.isnan(rows["step_px"]), self._steps_px[size_bin], rows["step_px"])
