@@ -43,7 +43,8 @@ def test_each_command_adds_its_part_to_one_file(calibrate, run_edge, tmp_path):
     assert (
         calibrate("exposures", *sorted(tmp_path.glob("*us.png")), "--times", "5,10,20,40,80").returncode == 0
     )
-    assert calibrate("nozzles", *write_summaries(tmp_path)).returncode == 0
+    traversed = write_summaries(tmp_path, valid=False, reasons=["not_steady"])
+    assert calibrate("nozzles", *traversed).returncode == 0
 
     calibration = load_calibration(tmp_path / "calibration.json")
     assert calibration.um_per_px == pytest.approx(20, rel=0.005)

@@ -171,3 +171,13 @@ def test_the_angle_and_the_overlap_of_a_triangular_pattern():
     )
     cut = pattern_figures(position_mm[1:-1], flow[1:-1], 250, 500)
     assert not cut["edges_reached"] and cut["spray_angle_deg"] == pytest.approx(90)
+
+
+def test_double_frames_give_the_rates_of_the_spray():
+    frames, truth = filmed(1200)
+    # Pairs that share no drops, as from a double-frame camera.
+    picked = [first + half for first in range(0, 1200, 8) for half in (0, 1)]
+    amount = edge.analyze(frames[picked], um_per_px=20, pairs=500)["amount"]
+    true = true_amount(SCENE, [truth[number] for number in picked], 60, 1)
+    for name in ("droplets_per_s", "flow_ml_min"):
+        assert amount[name] == pytest.approx(true[name], rel=0.06)

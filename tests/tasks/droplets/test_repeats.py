@@ -39,6 +39,7 @@ def test_copies_add_nothing_however_far_apart(tmp_path):
     frames = film(64, fps=30)
     once, twice = analyze(tmp_path / "a", frames), analyze(tmp_path / "b", frames * 2)
     assert twice["droplets"] == once["droplets"] > 400
+    assert twice["amount"]["droplets_in_view"] == pytest.approx(once["amount"]["droplets_in_view"], rel=0.01)
     assert twice["spatial"]["dv50_ci_um"] == pytest.approx(once["spatial"]["dv50_ci_um"], rel=0.003)
 
 
