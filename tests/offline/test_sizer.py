@@ -121,6 +121,7 @@ def test_a_stepped_spray_is_not_valid_unless_it_is_a_traverse(analyze, coarse, f
     assert (summary["valid"], summary["steady"], summary["reasons"]) == (False, False, ["not_steady"])
     assert change["t_s"] == pytest.approx(0.15, abs=0.015) and "The spray changed at about 0.1" in run.stdout
     assert (change["dv50_before_um"], change["dv50_after_um"]) == pytest.approx((450, 220), rel=0.15)
+    assert "Run edge calibrate depth" in run.stdout
     traverse = analyze("droplets", tmp_path / "step.npy", *coarse.options, "--traverse").summary
     assert traverse["valid"] and traverse["steady"] is False
 

@@ -63,6 +63,7 @@ def lines(summary: Entry) -> Iterator[str]:
         yield from _in_one_line(amounts.amount_figures(recording))
         yield from _spectra_briefly(recording)
         yield from (f"  {text}" for text in amounts.change_notices(recording))
+    yield from dict.fromkeys(text for each in summary["recordings"] for text in amounts.why_absent(each))
     if "fan" in summary:
         yield "Whole fan:"
         yield from _spectra_briefly(fan := summary["fan"])
