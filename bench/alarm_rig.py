@@ -20,13 +20,13 @@ from edge.sources.simulator import SimulatedRecording
 from edge.sources.simulator.nozzle import Nozzle
 from edge.sources.simulator.renderer import SprayRenderer
 from edge.sources.simulator.trajectories import Trajectories
-from edge.tasks import create_task
 from edge.tasks.base import PRIME_FRAMES
 from edge.tasks.droplets.live import DropletLive
 from edge.tasks.droplets.measurement import Measurement
 from edge.tasks.droplets.monitor import DropletMonitor
 from edge.tasks.droplets.reasons import MIN_DROPLETS
 from edge.tasks.droplets.settings import DropletLiveSettings
+from edge.tasks.droplets.task import DropletTask
 
 _BATCH_FRAMES = 16
 # A report reaches the daemon this long after its command on average, by an exponential law.
@@ -88,7 +88,7 @@ class AlarmRig:
         config = DropletLiveSettings(source="simulator", um_per_px=scene.um_per_px, **settings)
         footage = SimulatedRecording(scene).footage
         self._renderer = SprayRenderer(scene, render_rng) if is_rendered else None
-        self._task = cast(Any, create_task(config, footage) if is_rendered else PerfectSizer(scene.um_per_px))
+        self._task = cast(Any, DropletTask(config, footage) if is_rendered else PerfectSizer(scene.um_per_px))
         self._live, self.monitor = DropletLive(self._task, config, footage), DropletMonitor(config)
         if self._renderer:
             first = [self._renderer.render(drops, 0) for drops in islice(self._full_spray, PRIME_FRAMES)]

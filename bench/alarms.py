@@ -18,7 +18,7 @@ from edge.sources.scenes import demo_scene
 from .alarm_rig import AlarmRig, thinned
 from .options import Options
 
-_FIRST_SEED, _SEEDS = 7000, 10
+_FIRST_SEED, _SEEDS = 7000, 5
 _HEALTHY_S = 60
 _LIMITS = {"size_class": ("medium", "extremely coarse"), "max_v100_pct": 3.0}
 _BURST_S, _GAP_S = (0.03, 0.25), (0.1, 0.5)

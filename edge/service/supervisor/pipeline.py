@@ -29,7 +29,7 @@ _NOTICES_KEPT = 10
 _REPEAT_S = 60.0
 # The shortest time between previews, however many pages are open.
 _PREVIEW_PERIOD_S = 0.2
-# Control values wait for the worker's next report. No more than its socket holds are kept.
+# Control values wait for the worker's next report. Past what its socket holds, the latest of each do.
 _MAX_WAITING_CONTROLS = 200
 
 
@@ -68,7 +68,7 @@ class Pipeline:
         self._logged: deque[tuple[str, float]] = deque(maxlen=_NOTICES_KEPT)
         # Only the latest of each name is sent.
         self._requests: dict[str, ipc.Request] = {}
-        self._controls: deque[ipc.ControlValue] = deque(maxlen=_MAX_WAITING_CONTROLS)
+        self._controls: list[ipc.ControlValue] = []
         self._preview_asked_s = -math.inf
         self._begin(config, has_run=False)
 
@@ -130,6 +130,8 @@ class Pipeline:
         values = {name: ipc.ControlValue(name, value, t_ns) for name, value in fields.items()}
         self.reported = self.reported | values
         self._controls += values.values()
+        if len(self._controls) > _MAX_WAITING_CONTROLS:
+            self._controls = list(self.reported.values())
 
     def job(self, duration_s: float | None) -> ipc.WorkerJob:
         self._workers += 1

@@ -40,6 +40,7 @@ class DropletLive(Live):
             load_calibration(config.calibration).class_boundaries if config.calibration else None
         )
         self._commands = Commands()
+        self._recording: str | None = None
         self._recent: deque[list[list[float]]] = deque(maxlen=_OVERLAYS_POOLED)
 
     def start(self, recording: str | None) -> None:
@@ -67,7 +68,9 @@ class DropletLive(Live):
         return (lambda: self._window.histogram(self._meter.pulses())) if has_slices else None
 
     def control(self, name: str, value: Any, t_ns: int) -> None:
-        self._commands.take(name, value, t_ns)
+        # A watched recording was filmed before anything that is reported while it is read.
+        if not self._recording:
+            self._commands.take(name, value, t_ns)
 
     def _flow(self, accumulator: SpectrumAccumulator, batches: list[Detections]) -> Message:
         frames, fps = Slice.of(accumulator, batches), self.footage.frame_rate
@@ -78,7 +81,11 @@ class DropletLive(Live):
             self._start_ns = self._start_ns or t_ns
             frames = replace(frames, t_ns=self._start_ns + (frames.numbers * (1e9 / fps)).astype(int))
         self._window.add(frames, pressure_bar)
-        return Message(FLOW_TOPIC, t_ns, self._meter.add(frames)._asdict())
+        sums = self._meter.add(frames)
+        if self._recording:
+            # The valve may have closed since, so drops are no leak.
+            sums = sums._replace(closed_frames=0)
+        return Message(FLOW_TOPIC, t_ns, sums._asdict())
 
     def overlay(self, detections: Detections, number: int) -> Overlay:
         circles = shapes_of(detections, number, "x_px", "y_px", "diameter_px", "in_focus")

@@ -224,6 +224,14 @@ def test_a_coarser_nozzle_at_the_same_flow_is_no_blockage():
     assert nozzle.spray(20, 600, 300) == []
 
 
+@pytest.mark.parametrize(("recording", "alarms"), [(None, [("leak", True)]), ("earlier.cine", [])])
+def test_spray_with_the_valve_closed_is_a_leak_unless_it_was_filmed_earlier(recording, alarms):
+    nozzle = Nozzle(slices=10)
+    nozzle.report(valve_open=False)
+    nozzle.live.start(recording)
+    assert nozzle.spray(3) == alarms
+
+
 def test_no_spray_from_the_start_is_a_blockage_only_if_the_valve_is_said_to_be_open():
     nozzle = Nozzle()
     assert nozzle.spray(20, rate=0) == []
