@@ -26,7 +26,7 @@ REASONS = {
     "view_lost": "Many frames could not be read: a white-out, darkness or a splash. Steady the light, and "
     "shield the lens.",
     "not_steady": "The spray changed while it was measured, so this is a blend of two. Hold the pressure and "
-    "the nozzle still, or give --traverse if it was moved on purpose.",
+    "the nozzle still. To measure a nozzle that moves on purpose, analyze a recording with --traverse.",
     **DOUBTS,
 }
 

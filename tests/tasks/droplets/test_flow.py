@@ -109,6 +109,20 @@ def test_the_delay_is_learned_and_no_delay_raises_an_alarm(late_s):
     assert pulses["delay_s"] == pytest.approx(late_s + 0.024, abs=0.005)
 
 
+def test_pulses_that_start_with_each_burst_pass_for_no_lag():
+    rig = start()
+    rig.tell(duty=0.2, valve_open=False)
+    rig.command(valve_open=False, is_reported=False)
+    for _ in range(20):
+        rig.tell(valve_open=True)
+        for after_s, is_open in ((0, True), (0.02, False), (0.1, True), (0.12, False)):
+            rig.command(after_s, valve_open=is_open, is_reported=False)
+        rig.play(0.2)
+        rig.tell(valve_open=False)
+        rig.play(0.3)
+    assert rig.alarms == [] and (rig.histograms[-1]["pulses"] or {}).get("close_lag_s") is None
+
+
 def test_lags_that_differ_or_grow_raise_an_alarm():
     for spoil in (
         lambda rig: rig.command(simulated_fault="slow_to_close"),

@@ -132,7 +132,7 @@ class FlowMeter:
         return is_plain and (commanded.rate_hz or 0) < 1.1 * self._sharp_at_hz
 
     def _learn(self) -> Response | None:
-        """The response to the latest edges. A clear one is kept until the next that is clear."""
+        """Gives the response to the latest edges. A clear delay is kept until the next that is clear."""
         self._learned_s = end_s = self._traces[-1].t_s[-1]
         valve = self._commands.is_open
         recent_s, _ = valve.between(end_s - _KEPT_S, end_s)
@@ -146,7 +146,8 @@ class FlowMeter:
         response = find_response(trace, edges_s, opens > 0, learned.delay_s if learned else _TYPICAL_DELAY_S)
         if response.is_clear or not learned:
             self._response = response
-        return response
+        # Within a pulsed burst, the pulses decide when the spray starts and stops.
+        return None if np.any(self._commands.duty.at(edges_s[opens > 0]) < 1) else response
 
     def _closed_s(self, t_s: Array) -> Array:
         """For how long no opening can have accounted for drops in view; 0 or less while one can."""
