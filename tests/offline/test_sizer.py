@@ -130,7 +130,9 @@ def test_a_pulsed_spray_is_valid_and_its_flow_is_the_mean():
     nozzle, rng = Nozzle(SCENE), np.random.default_rng(0)
     nozzle.control("duty", 0.5, 0)
     renderer, drops = SprayRenderer(SCENE, rng), Trajectories(SCENE, rng).frames()
-    truth = [nozzle.sprayed(next(drops), 1.04 + number / 2000) for number in range(1100)]
+    truth = [
+        each[nozzle.lets_out(each, 1.04 + n / 2000)] for n, each in zip(range(1100), drops, strict=False)
+    ]
     result = edge.analyze(map(renderer.render, truth, range(1100)), **SETTINGS)
     assert result["valid"] and result["steady"]
     true = true_amount(SCENE, truth, 60, 1)

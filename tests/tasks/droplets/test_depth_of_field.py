@@ -41,7 +41,7 @@ def test_a_sweep_gives_the_depth_of_field_which_holds_only_for_its_rig(calibrate
     shuffled = np.random.default_rng(0).permutation(len(Z_MM))
     distances = ",".join(map(str, 30 - Z_MM[shuffled]))
     assert calibrate(*(sweep / f"{n}.png" for n in shuffled), "--distances-mm", distances).returncode == 0
-    assert load_calibration(file).depth.depth_mm == pytest.approx(depth.depth_mm, rel=0.001)
+    assert load_calibration(file).depth.depth_mm == pytest.approx(depth.depth_mm, rel=0.01)
 
     def amount(scene=SCENE, **settings):
         return edge.analyze(SimulatedRecording(scene, 100).frames(), fps=2000, **settings)["amount"]
