@@ -76,6 +76,10 @@ def test_what_matters_is_on_the_first_screen_and_alarms_stay_in_sight(start, tab
     }""")
     assert read_um == pytest.approx(int(dv50_um), rel=0.15)
 
+    with tab.expect_request("**/live.json?no_pictures"):
+        tab.evaluate("Object.defineProperty(document, 'hidden', {value: true, configurable: true}), null")
+    tab.evaluate("delete document.hidden")
+
     def with_a_whole_boom(route):
         shown = json.loads(daemon.get("/live.json")[1])["pipelines"][0]
         shown["alerts"] *= 2
@@ -152,6 +156,8 @@ def test_cards_are_shown_with_their_own_picture_and_file_and_nothing_jumps(start
 
 def test_a_picture_is_made_only_on_request_and_its_marks_are_that_frames(start, clip):
     daemon = start("--source", clip, "--fps", 200, "--loop")
+    daemon.until("histogram")
+    daemon.get("/live.json?no_pictures")
     daemon.until("histogram")
     assert json.loads(daemon.get("/live.json")[1])["pipelines"][0]["picture"] is None
     picture = daemon.preview()["picture"]
