@@ -48,7 +48,11 @@ def render_page(
     sections = list(sections) or [Section("No results", {})]
     # The verdicts are added up in the first section, or in the second where the first has one of its own.
     tally_at = int(bool(sections[0].verdict))
-    judged = {number: each.verdict for number, each in enumerate(sections) if number and each.verdict}
+    judged = {
+        number: each.verdict
+        for number, each in enumerate(sections)
+        if number and each.verdict and not each.verdict.get("excluded")
+    }
     # By reason, the numbers of the sections that have it.
     flagged: dict[str, list[int]] = {}
     for number, verdict in judged.items():

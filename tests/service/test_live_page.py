@@ -47,8 +47,6 @@ def test_what_matters_is_on_the_first_screen_and_alarms_stay_in_sight(start, tab
     )
     daemon, requested = start(config), []
     daemon.until("alarm")
-    with Control(control, timeout_s=30) as controller:
-        controller.report(valves=[False, True, True], pressure_bar=2.5)
     tab.on("request", lambda request: requested.append(request.url))
     tab.goto(f"http://{daemon.http}/")
     tab.wait_for_selector(".view circle")
@@ -58,9 +56,6 @@ def test_what_matters_is_on_the_first_screen_and_alarms_stay_in_sight(start, tab
     dv50_um, size_class, *_ = tab.locator(".figures dd").all_inner_texts()
     assert 200 < int(dv50_um) < 600 and size_class in SIZE_CLASSES
     assert tab.inner_text(".verdict b") == "Valid"
-    assert tab.locator(".nozzles .open").all_inner_texts() == ["1", "2"] * 2
-    assert tab.locator(".nozzles .watched").all_inner_texts() == ["1"]
-    assert "2.5 bar" in tab.inner_text(".facts")
 
     check_first_screen(tab)
     left, right = (each.bounding_box() for each in tab.locator("#details section").all())
@@ -90,6 +85,12 @@ def test_what_matters_is_on_the_first_screen_and_alarms_stay_in_sight(start, tab
     tab.wait_for_selector("#alerts p:nth-child(8)")
     check_first_screen(tab)
     tab.unroute_all(behavior="wait")
+
+    with Control(control, timeout_s=30) as controller:
+        controller.report(valves=[False, True, True], pressure_bar=2.5)
+    tab.wait_for_selector(".facts :text('2.5 bar')")
+    assert tab.locator(".nozzles .open").all_inner_texts() == ["1", "2"] * 2
+    assert tab.locator(".nozzles .watched").all_inner_texts() == ["1"]
 
     config.write_text("[pipelines.a]\nsauce = 1")
     daemon.process.send_signal(signal.SIGHUP)

@@ -2,7 +2,7 @@
 
 from edge.core.size_classes import KINDS, Kind
 from edge.messages import SpectrumFields
-from edge.tasks.droplets.messages import Histogram, main_kind
+from edge.tasks.droplets.messages import Histogram, PulseFields, main_kind
 from edge.tasks.droplets.reasons import REASONS
 from edge.tasks.monitor import PipelineState
 from edge.tasks.panel import UNKNOWN, LiveChart, Panel, Trend, figure, verdict
@@ -46,7 +46,25 @@ class DropletPanel:
         source = f"{histogram['recording']}: " if histogram["recording"] else ""
         droplets = spectrum["droplets"] if spectrum else 0
         note = f"{source}{droplets} droplets in {histogram['window_s']:.1f}\xa0s."
-        return panel | verdict(histogram["reasons"], REASONS) | {"note": note}
+        return (
+            panel
+            | verdict(histogram["reasons"], REASONS)
+            | {"note": note, "facts": _pulses(histogram["pulses"])}
+        )
+
+
+def _pulses(pulses: PulseFields | None) -> dict[str, str]:
+    """As the camera sees them."""
+    if not pulses:
+        return {}
+    open_ms, close_ms = (lag_s and 1000 * lag_s for lag_s in (pulses["open_lag_s"], pulses["close_lag_s"]))
+    facts = {
+        "Pulses": figure(pulses["rate_hz"], "{:.3g} Hz"),
+        "Duty seen": figure(pulses["duty"], "{:.0%}"),
+        "Opening lag": figure(open_ms, "{:.0f} ms"),
+        "Closing lag": figure(close_ms, "{:.0f} ms"),
+    }
+    return {label: text for label, text in facts.items() if text != UNKNOWN}
 
 
 def _sizes(spectrum: SpectrumFields | None, kind: str, is_valid: bool) -> LiveChart:

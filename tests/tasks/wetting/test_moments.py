@@ -1,5 +1,3 @@
-import numpy as np
-
 from edge.tasks.wetting.batch.moments import Moment, Moments, telling_points
 from edge.tasks.wetting.curve import MAX_POINTS, AreaCurve
 
