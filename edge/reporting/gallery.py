@@ -23,6 +23,7 @@ class Tile:
     # Where it was seen.
     place: str
     size_px: float
+    track: int = -1
 
     @property
     def jpeg(self) -> bytes:
@@ -92,6 +93,14 @@ class HeaviestSample(ReservoirSample):
     def offer(self, rows: Array, weight: Array, make_tile: Callable[[int], Tile]) -> None:
         self._keep_lowest(-weight[rows], rows, make_tile)
 
+    def _keep(self, entries: list[tuple[float, Tile]]) -> None:
+        """One tile for each track, since a track may run on from one batch into the next."""
+        for key, tile in entries:
+            earlier = [entry for entry in self._kept if entry[1].track == tile.track >= 0]
+            if not earlier or key < earlier[0][0]:
+                self._kept = [entry for entry in self._kept if not earlier or entry is not earlier[0]]
+                super()._keep([(key, tile)])
+
     @property
     def min_weight(self) -> float:
         """No lighter row can still get in."""
@@ -117,4 +126,4 @@ def close_up(frame: Frame, mark: Mark, place: str) -> Tile:
     picture[:, (x < -0.5) | (x > frame.shape[1] - 0.5)] = 50
     picture[(y < -0.5) | (y > frame.shape[0] - 0.5)] = 50
     replace(mark.zoomed(1 / step), x=centre, y=centre).outline(picture)
-    return Tile(picture, mark.label, place, size_px)
+    return Tile(picture, mark.label, place, size_px, mark.track)

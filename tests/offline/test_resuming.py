@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -32,7 +33,7 @@ def clips(long_clip, tmp_path):
 
 def results(out):
     # The manifest has the sums of videos too, which x264 does not repeat to the byte.
-    return {path.name: path.read_bytes() for path in out.glob("[!.]*")}
+    return {path.name: re.sub(rb"Written .*? by", b"", path.read_bytes()) for path in out.glob("[!.]*")}
 
 
 def interrupt(inputs, out, settings=SETTINGS, at=("c.npy", 1), **options):
