@@ -35,7 +35,7 @@ def pulsing(endpoint, pipeline, **fields):
 
 def test_the_simulated_nozzle_is_measured_blocks_and_leaks(start):
     endpoint = f"tcp://127.0.0.1:{free_port()}"
-    daemon = start("--fps", 400, "--control", endpoint)
+    daemon = start("--fps", 200, "--control", endpoint)
     with pulsing(endpoint, "main", pressure_bar=4), Control(endpoint, timeout_s=60) as control:
         histogram = daemon.until("histogram", lambda h: h["pulses"] and None not in h["pulses"].values())
         pulses = histogram["pulses"]

@@ -65,7 +65,7 @@ def watched(start, tmp_path):  # noqa: F811
     config = tmp_path / "edge.toml"
     config.write_text(
         '[log]\nfolder = "log"\n[pipelines.left]\nsource = "simulator"\nalarms.baseline_dv50_um = 900\n'
-        '[pipelines.right]\nsource = "simulator"\nfps = 500\n'
+        '[pipelines.right]\nsource = "simulator"\nfps = 150\n'
         '[pipelines.camera]\nsource = "videotestsrc is-live=true pattern=ball"\nfps = 30\n'
     )
     control = f"tcp://127.0.0.1:{free_port()}"
