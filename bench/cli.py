@@ -36,6 +36,8 @@ SUITES = (
     "detector",
     "labels",
     "plants",
+    "vegetation",
+    "weeds",
     "targets",
     "shift",
     "archive",

@@ -18,7 +18,7 @@ THREADS = (1, 2)
 
 def run(options: Options) -> dict[str, Any]:
     models = {
-        "shipped": MODELS["plants"].path,
+        "shipped": MODELS["strawberry"].path,
         **({"unpruned": options.unpruned} if options.unpruned else {}),
     }
     figures: dict[str, Any] = {name: {"file_mb": path.stat().st_size / 1e6} for name, path in models.items()}

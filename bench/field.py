@@ -128,9 +128,14 @@ class PinholeCamera:
         metres = np.add([(-0.45, -0.6), (-0.45, 0.6), (0.45, 0.6), (0.45, -0.6), (0, 0)], (ahead_m, 0))
         return np.hstack([self._project(metres, 0, Pose(0)), metres])
 
-    def save_calibration(self, path: Path, canopy_m: float) -> Path:
-        ground = {"marks": self.marks().tolist(), "camera_m": (self.forward_m, 0, self.height_m)}
-        update_calibration(path, WIDTH_PX, HEIGHT_PX, ground=ground | {"canopy_m": canopy_m})
+    def save_calibration(
+        self, path: Path, canopy_m: float, size: tuple[int, int] = (WIDTH_PX, HEIGHT_PX)
+    ) -> Path:
+        """`size` is that to which the frames are resized."""
+        marks = self.marks()
+        marks[:, :2] = (marks[:, :2] + 0.5) * size / (WIDTH_PX, HEIGHT_PX) - 0.5
+        ground = {"marks": marks.tolist(), "camera_m": (self.forward_m, 0, self.height_m)}
+        update_calibration(path, *size, ground=ground | {"canopy_m": canopy_m})
         return path
 
     def _project(self, metres: Array, level_m: float, pose: Pose) -> Array:

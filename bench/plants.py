@@ -1,13 +1,13 @@
-"""Frames a second through the whole plants pipeline at 640×480 on two threads, beside YOLOv8n."""
+"""Frames a second through the whole plants pipeline on one core, beside the peers' detection alone."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from edge import messages
@@ -18,85 +18,101 @@ from edge.settings import TaskSettings
 from edge.tasks.plants.settings import TargetSettings
 from edge.tasks.plants.task import PlantTask
 
-from . import yolo_peer
 from .command import command_seconds
 from .field import HEIGHT_PX, WIDTH_PX, PinholeCamera, Pose, drawn_field, scattered_plants, tiled_field
 from .options import Options
+from .plant_peers import excess_green_otsu, open_weed_locator
 from .sprayer import BOOM, FPS
 from .timing import elapsed_s, interleaved_medians
 
-_FRAMES = 200
+_FRAMES = 100
 _SPEED_M_S = 1.0
-_BROWN = np.array([0.6, 0.8, 1], np.float32)
-_LIVE = "edge: detected, tracked, planned and packed"
+# From a drawn field's grey to brown soil and green plants, in BGR.
+_COLOURS = np.where(np.arange(256)[:, None] > 170, (0.25, 0.7, 0.35), (0.6, 0.8, 1)) * np.arange(256)[:, None]
+# That of OpenWeedLocator's camera is the second.
+_SIZES = (WIDTH_PX, HEIGHT_PX), (1456, 1088)
+_LIVE = "edge, spot mode"
+_PEERS = {"OpenWeedLocator": open_weed_locator, "excess green with Otsu": excess_green_otsu}
 
 
 def run(options: Options) -> dict[str, Any]:
-    count, camera = 6 if options.quick else _FRAMES, PinholeCamera()
-    frames = render_row(options, camera, count)
-    calibration = camera.save_calibration(options.workdir / "ground.json", 0)
-    clips = {count: options.workdir / "row.npy", 10 * count: options.workdir / "long-row.npy"}
-    for length, path in clips.items():
-        clip = np.lib.format.open_memmap(path, "w+", np.uint8, (length, *frames.shape[1:]))
-        # There and back again, so that the ground never jumps and no frame repeats.
-        for number, place in zip(range(length), cycle([*range(count), *range(count - 2, 0, -1)])):
-            clip[number] = frames[place]
-        clip.flush()
+    frames = render_row(options, PinholeCamera(), 6 if options.quick else _FRAMES)
+    figures: dict[str, Any] = {"footage": "real soy pictures" if options.data else "drawn"}
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        for width, height in _SIZES:
+            sized = np.stack(
+                [cv2.resize(frame, (width, height), interpolation=cv2.INTER_CUBIC) for frame in frames]
+            )
+            figures[f"{width}x{height}"] = _one_core(options, sized)
+    finally:
+        cv2.setNumThreads(threads)
+    return figures | {"batch_fps": _batch_rates(options, frames)}
+
+
+def _one_core(options: Options, frames: Array) -> dict[str, Any]:
+    count, height, width, _ = frames.shape
+    calibration = PinholeCamera().save_calibration(
+        options.workdir / f"ground-{width}.json", 0, (width, height)
+    )
     stages: Counter[str] = Counter()
     contenders: dict[str, Callable[[], float]] = {
-        _LIVE: partial(_live_rate, frames, calibration, 3, Counter()),
-        "edge, a frame at a time": partial(_live_rate, frames, calibration, 1, stages),
+        _LIVE: partial(_live_rate, frames, calibration, "spot", stages),
+        "edge, weeds mode": partial(_live_rate, frames, calibration, "weeds", Counter()),
     }
-    figures: dict[str, Any] = {"footage": "real tiles" if options.data else "drawn"}
-    if options.peers:
-        try:
-            yolo_peer.model_file(options)
-            contenders["YOLOv8n on ONNX Runtime"] = partial(yolo_peer.frames_per_second, options, frames)
-            figures["yolo_weights"] = yolo_peer.weights(options)
-        except ImportError as error:
-            figures["missing"] = {"YOLOv8n on ONNX Runtime": str(error)}
+    peers = _PEERS if options.peers else {}
+    contenders |= {name: partial(_peer_rate, peer, frames) for name, peer in peers.items()}
     rounds = 1 if options.quick else 3
     fps = interleaved_medians(contenders, rounds)
-    figures["edge_times_faster"] = {
-        name: fps[_LIVE] / rate for name, rate in fps.items() if "edge" not in name
+    return {
+        "fps": fps,
+        "edge_times_faster": {name: fps[_LIVE] / fps[name] for name in peers},
+        "stage_ms": {stage: total_ns / 1e6 / count / rounds for stage, total_ns in stages.items()},
     }
-    for length, path in clips.items():
-        out, settings = options.workdir / "plants", TaskSettings(task="plants", fps=FPS)
-        fps[f"analyze(), {length} frames"] = length / elapsed_s(analyze, [path], out, settings)
+
+
+def _batch_rates(options: Options, frames: Array) -> dict[str, float]:
+    """On all cores."""
+    fps, count = {}, len(frames)
+    path, out = options.workdir / "row.npy", options.workdir / "plants"
+    for length in (count, 10 * count):
+        # There and back again, so that the ground never jumps and no frame repeats.
+        np.save(path, frames[np.resize([*range(count), *range(count - 2, 0, -1)], length)])
+        fps[f"analyze(), {length} frames"] = length / elapsed_s(
+            analyze, [path], out, TaskSettings(task="plants", fps=FPS)
+        )
         command_s = command_seconds("analyze", "plants", path, "--out", out, "--fps", FPS)
         fps[f"edge analyze, start-up included, {length} frames"] = length / command_s
-    stage_ms = {stage: total_ns / 1e6 / count / rounds for stage, total_ns in stages.items()}
-    return figures | {"fps": fps, "stage_ms": stage_ms}
+    return fps
 
 
 def render_row(options: Options, camera: PinholeCamera, count: int) -> Array:
     length_m = 2 + round(count / FPS * _SPEED_M_S)
     if options.data:
-        field = tiled_field(
-            sorted((options.data / "strawberry-plants" / "valid" / "images").iterdir())[:length_m]
-        )
+        paths = sorted((options.data / "field-plants" / "soy" / "images").iterdir())
+        field = tiled_field(paths[:: len(paths) // length_m][:length_m])
     else:
         field = drawn_field(0, scattered_plants(0, length_m), length_m, canopy_m=0)
     frames = [camera.render(field, Pose(number / FPS * _SPEED_M_S - 0.6)) for number in range(count)]
-    # The shipped detector plans nothing from grey frames.
-    return np.stack(
-        [each if each.ndim == 3 else (each[..., None] * _BROWN).astype(np.uint8) for each in frames]
-    )
+    return np.stack([each if each.ndim == 3 else _COLOURS.astype(np.uint8)[each] for each in frames])
 
 
-def _live_rate(frames: Array, calibration: Path, together: int, stages: Counter[str]) -> float:
-    """As the daemon measures: a frame at a time while it keeps up, and about three when it is behind."""
+def _peer_rate(peer: Callable[[Array], object], frames: Array) -> float:
+    return len(frames) / elapsed_s(lambda: deque(map(peer, frames), 0))
+
+
+def _live_rate(frames: Array, calibration: Path, mode: Any, stages: Counter[str]) -> float:
+    """As the daemon measures while it keeps up: detected, tracked, planned and packed, a frame at a time."""
     settings = TaskSettings(task="plants", calibration=calibration, backend="onnxruntime")
     batch: FrameBatch
-    with closing(PlantTask(settings, Footage("row", WIDTH_PX, HEIGHT_PX, FPS), yolo_peer.THREADS)) as task:
-        task.enable_targets(TargetSettings(mode="avoid", **BOOM), lambda: int(batch.t_ns[0]))
+    with closing(PlantTask(settings, Footage("row", frames.shape[2], frames.shape[1], FPS))) as task:
+        task.enable_targets(TargetSettings(mode=mode, **BOOM), lambda: int(batch.t_ns[0]))
 
         def process() -> None:
             nonlocal batch
-            for number in range(0, len(frames), together):
-                batch = FrameBatch.of(
-                    list(frames[number : number + together]), number, round(number * 1e9 / FPS), FPS
-                )
+            for number, frame in enumerate(frames):
+                batch = FrameBatch.of([frame], number, round(number * 1e9 / FPS), FPS)
                 found = task.push(batch)
                 pack_rows(found)
                 messages.encode(found.messages[0].fields)

@@ -16,6 +16,7 @@ from edge.tasks.plants.settings import Nozzle, PlantLiveSettings, TargetSettings
 from edge.tasks.plants.task import PlantTask
 from edge.valves import ClockOffset, Valves
 from edge.vision.detector.boxes import Boxes
+from edge.vision.detector.metadata import ScoreProfile
 
 from .field import HEIGHT_PX, WIDTH_PX, Field, PinholeCamera, Pose
 
@@ -65,14 +66,12 @@ class GivenBoxes:
     """Stands in for the detector."""
 
     backend, labels, min_score = "given", ("plant", "weed"), 0.25
+    profile = ScoreProfile.of(min_score)
     path = Path("given")
     boxes: Boxes
 
     def detect_each(self, frames: list[Frame]) -> list[Boxes]:
         return [self.boxes]
-
-    def full_scale(self, frame: Frame) -> int:
-        return 255
 
 
 class Sprayer:
@@ -81,13 +80,13 @@ class Sprayer:
     ) -> None:
         """`view` holds further task settings, and `targets` what differs from BOOM.
 
-        One that `detects` runs the shipped detector, and ignores the boxes that it is given.
+        One that `detects` runs the real models, and ignores the boxes that it is given.
         """
         self.settings = TargetSettings(**BOOM | targets)
         self._given: Any = GivenBoxes()
-        model = None if detects else GivenBoxes.path
+        view = {"model": None if detects else GivenBoxes.path, **(view or {})}
         detector: Any = None if detects else self._given
-        settings = TaskSettings(task="plants", model=model, calibration=calibration, **view or {})
+        settings = TaskSettings(task="plants", calibration=calibration, **view)
         self._task = PlantTask(settings, Footage("pass", WIDTH_PX, HEIGHT_PX, FPS), _THREADS, detector)
         self.planner = self._task.enable_targets(self.settings, lambda: self._planned_ns)
         self._random, self._monitor = np.random.default_rng(seed), PlantMonitor(PlantLiveSettings())

@@ -15,7 +15,8 @@ from .sprayer import STEP_M, Sprayer, captures, plant_widths_m, true_runs
 
 # A speed in m/s, and the length of its pass: in metres of drawn field, and in real tiles.
 PASSES = {0.2: 5, 0.5: 10, 1.0: 20, 2.0: 30, 3.0: 35}
-MODES, DETECTORS = ("spot", "avoid"), ("right boxes", "shipped detector")
+MODES, DETECTORS = ("spot", "avoid"), ("right boxes", "strawberry detector")
+_VIEWS = dict(zip(DETECTORS, ({}, {"model": "strawberry"}), strict=True))
 _TOLERANCE_M = 0.02
 _HALF_VIEW_M = HEIGHT_PX * M_PER_PX / 2
 _SEED = 8000
@@ -111,7 +112,9 @@ def score_passes(
     for seed, (field, speed_m_s) in enumerate(passes, _SEED):
         calibration = camera.save_calibration(workdir / "ground.json", field.canopy_m)
         sprayers = {
-            (detector, mode): Sprayer(calibration, seed, detects=detector != DETECTORS[0], mode=mode)
+            (detector, mode): Sprayer(
+                calibration, seed, _VIEWS[detector], detector != DETECTORS[0], mode=mode
+            )
             for detector, mode in scores
         }
         # The view begins at the field's start, also where the camera looks ahead.

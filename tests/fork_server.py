@@ -18,7 +18,7 @@ IMPORTS = [
     *(f"edge.cli.{command}" for command in ("analyze", "calibrate", "log", "run")),
     *(
         f"edge.tasks.{part}"
-        for part in ("droplets.task", "droplets.batch.study", "plants.task", "plants.batch")
+        for part in ("droplets.task", "droplets.batch.study", "plants.task", "plants.batch.study")
     ),
     "edge.offline.analysis",
     "edge.service.supervisor.daemon",

@@ -21,7 +21,12 @@ def label(
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A folder for the data set alone.")],
     label_format: Annotated[
-        str | None, typer.Option("--format", metavar="yolo|coco|voc", help="For boxes [default: yolo].")
+        str | None,
+        typer.Option(
+            "--format",
+            metavar="yolo|coco|voc",
+            help="For boxes [default: yolo]. With it, vegetation gives boxes too.",
+        ),
     ] = None,
     every: Annotated[int, typer.Option(metavar="N", min=1, help="Keep one frame or picture in N.")] = 1,
     threads: Threads = 2,
@@ -36,7 +41,7 @@ def label(
     opened = open_model(model, with_options(TaskSettings(), given), threads)
     done = run.label(opened, inputs, out, label_format, every)
     if done.pictures:
-        drawn = "masks" if isinstance(opened, MaskModel) else f"{done.boxes:,} boxes"
+        drawn = "masks" if isinstance(opened, MaskModel) and not label_format else f"{done.boxes:,} boxes"
         typer.echo(f"Model-labelled {done.pictures:,} pictures with {drawn}.")
         typer.echo(f"Correct them in the order of {typer.format_filename(out / REVIEW_FILE)}")
     for warning in done.warnings:

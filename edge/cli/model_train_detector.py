@@ -11,13 +11,14 @@ from edge.training.detector.options import (
     BACKBONE,
     DETECTOR,
     LEARNING_RATE,
+    MIN_STEPS,
     PATIENCE,
     STEPS,
+    STEPS_PER_PICTURE,
     Credit,
     Data,
     MergeClasses,
     Patience,
-    Steps,
     Without,
     command_line,
     prepare_setup,
@@ -44,14 +45,24 @@ def detector(
     ] = None,
     from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Use no pretrained weights.")] = False,
     size: Annotated[
-        str | None, typer.Option(metavar="WxH", help="The input [default: the pictures' size, up to 640].")
+        str | None,
+        typer.Option(
+            metavar="WxH",
+            help="The input [default: the pictures' size up to 640, or less for large objects].",
+        ),
     ] = None,
     tiled: Annotated[
         bool, typer.Option("--tiled", help="Learn at full resolution, to be run with --tiled.")
     ] = False,
     merge_classes: MergeClasses = None,
     without: Without = None,
-    steps: Steps = STEPS,
+    steps: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help=f"Of 12 crops each [default: {STEPS_PER_PICTURE} a picture, from {MIN_STEPS} to {STEPS}].",
+        ),
+    ] = None,
     patience: Patience = PATIENCE,
     learning_rate: Annotated[
         float | None,

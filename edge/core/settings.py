@@ -69,7 +69,12 @@ class CommonSettings(StrictModel):
         ),
     ] = None
     model: Annotated[
-        Located | None, Option("An ONNX or TensorRT model to use in place of the shipped one.", "FILE")
+        Located | None,
+        Option(
+            "An ONNX or TensorRT model to use in place of the shipped one. Plants ship with two, by name: "
+            "vegetation, the default, finds any living plant, and strawberry finds that crop.",
+            "FILE|NAME",
+        ),
     ] = None
     backend: Annotated[Literal["auto", "tensorrt", "onnxruntime"], Option("What runs the model.")] = "auto"
     precision: Annotated[Literal["fp32", "fp16", "int8"], Option("The precision of a TensorRT plan.")] = (
@@ -117,7 +122,7 @@ class DetectorSettings(CommonSettings):
         Option("Leave out detections that score less, from 0 to 1.", "X"),
     ] = None
     tiled: Annotated[
-        bool, Option("Run a whole-frame detector over tiles, so that small objects stay visible.")
+        bool, Option("Work at full resolution, over tiles, so that small objects stay visible.")
     ] = False
 
 

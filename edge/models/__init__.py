@@ -132,15 +132,28 @@ _MASK_TOLERANCES = {"fp32": 0.0001, "fp16": 0.001, "int8": 0.005}
 
 # Any whole-frame detector is of this kind, whichever task runs it.
 DETECTOR = ModelSpec(
-    "plants",
+    "strawberry",
     "detect",
     1,
     "box detector",
-    train=Lazy("edge.tasks.plants.training.cli:plants"),
+    train=Lazy("edge.tasks.plants.training.cli:strawberry"),
     adapter=Lazy("edge.training.any_model:DetectorModel"),
     tolerances={"fp32": 0.005, "fp16": 0.02, "int8": 0.15},
     plan_from_footage=Lazy("edge.vision.detector.detector:plan_from_footage"),
 )
+VEGETATION = ModelSpec(
+    "vegetation",
+    "vegetation",
+    1,
+    "vegetation model",
+    train=Lazy("edge.tasks.plants.training.cli:vegetation"),
+    adapter=Lazy("edge.tasks.plants.labelling:VegetationModel"),
+    tolerances=_MASK_TOLERANCES,
+    metric=_MASK_METRIC,
+    samples=Lazy("edge.tasks.plants.samples:sample_fields"),
+)
+# What `edge model` commands also take for a shipped model's name.
+ALIASES = {"plants": DETECTOR}
 
 MODELS = {
     spec.name: spec
@@ -171,6 +184,7 @@ MODELS = {
             train=Lazy("edge.tasks.droplets.training.cli:tone"),
             is_perceptron=True,
         ),
+        VEGETATION,
         DETECTOR,
         ModelSpec(
             "cards",

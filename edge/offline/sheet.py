@@ -159,7 +159,7 @@ def _setting(row: Row, name: str, cell: Any, base: Any) -> Any:
         if isinstance(cell, str) and cell != cell.lower():
             return _setting(row, name, cell.lower(), base)
         raise row.error(name, str(error).removeprefix(option_name(name)).lstrip(": ")) from None
-    if not isinstance(value, Path):
+    if not isinstance(value, Path) or (name == "model" and cell in MODELS):
         return value
     if name == "model" and cell.lower() in MODELS:
         return Path(cell.lower())

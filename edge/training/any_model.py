@@ -15,7 +15,7 @@ from edge.core.frames import Footage
 from edge.core.settings import CommonSettings, DetectorSettings, option_name
 from edge.engines.factory import read_metadata
 from edge.errors import InputError
-from edge.models import DETECTOR, MODELS, ModelSpec
+from edge.models import ALIASES, DETECTOR, MODELS, ModelSpec
 from edge.sources.files.base import FileRecording
 from edge.training.proposal import Proposal, ProposalSink, every_nth
 from edge.vision.detector.boxes import Boxes
@@ -46,6 +46,9 @@ class AnyModel(ABC):
 
 
 class MaskModel(AnyModel):
+    # Whether its proposals have boxes too, to be written in place of the masks.
+    HAS_BOXES: ClassVar[bool] = False
+
     @abstractmethod
     def open_segmenter(self) -> Segmenter: ...
 
@@ -100,7 +103,8 @@ class DetectorModel(BoxModel):
 
 def identify(name: str, settings: DetectorSettings) -> tuple[ModelSpec, Path]:
     """The spec and the checked file of a model. `name` is a path, or the name of a shipped model."""
-    path = MODELS[name].path if name in MODELS else Path(name)
+    shipped = (MODELS | ALIASES).get(name)
+    path = shipped.path if shipped else Path(name)
     metadata = read_metadata(path)
     spec = next((spec for spec in MODELS.values() if spec.matches(metadata)), DETECTOR)
     spec.check(path, metadata)

@@ -7,7 +7,7 @@ from edge.models import MODELS
 
 from ..onnx_models import constant_detector
 
-SHIPPED = MODELS["plants"].path
+SHIPPED = MODELS["strawberry"].path
 
 
 @pytest.fixture

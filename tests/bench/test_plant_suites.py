@@ -19,8 +19,8 @@ def test_a_quick_pass_with_the_right_boxes(tmp_path):
     assert figures["avoid"]["plant_area_sprayed_pct"] == 0
 
 
-def test_a_quick_pass_over_real_tiles_with_the_shipped_detector(tmp_path, real_data):
-    figures = targets.run(Options(tmp_path, quick=True, data=real_data))["real tiles"]["shipped detector"]
+def test_a_quick_pass_over_real_tiles_with_the_strawberry_detector(tmp_path, real_data):
+    figures = targets.run(Options(tmp_path, quick=True, data=real_data))["real tiles"]["strawberry detector"]
     assert figures["spot"]["plant_area_sprayed_pct"] > 50 > figures["avoid"]["plant_area_sprayed_pct"]
     assert figures["avoid"]["target_area_sprayed_pct"] > 30
 
@@ -46,7 +46,8 @@ def test_the_timed_row_passes_at_1_m_s(tmp_path):
 
 
 def test_rates_are_frames_over_seconds(tmp_path, two_second_clock):
-    figures = plants.run(Options(tmp_path, quick=True))
-    assert list(figures["fps"].values()) == [6 / 2] * 4 + [60 / 2] * 2
+    figures = plants.run(Options(tmp_path, quick=True, peers=True))
+    assert list(figures["1456x1088"]["fps"].values()) == [6 / 2] * 4
+    assert list(figures["batch_fps"].values()) == [6 / 2] * 2 + [60 / 2] * 2
     assert json.loads((tmp_path / "plants" / "summary.json").read_text())["frames"] == 60
-    assert set(figures["stage_ms"]) == {"detect", "motion", "link", "targets"}
+    assert set(figures["640x480"]["stage_ms"]) == {"detect", "motion", "link", "targets"}

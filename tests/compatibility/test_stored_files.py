@@ -3,7 +3,7 @@ import json
 import onnx
 import pytest
 
-from edge.models import MODELS
+from edge.models import ALIASES, MODELS
 
 from .readings import FILES, READINGS, take
 
@@ -33,7 +33,7 @@ def test_a_file_of_0_2_0_gives_what_it_gave_then(reading, tmp_path):
 
 @pytest.mark.parametrize("name", ["droplets", "tone", "plants", "cards", "overlaps", "wetting"])
 def test_each_kind_of_model_passes_its_check(name):
-    spec = MODELS[name]
+    spec = (MODELS | ALIASES)[name]
     path = FILES / f"{spec.kind}.onnx"
     metadata = {entry.key: entry.value for entry in onnx.load(path).metadata_props}
     assert metadata["edge_version"] == "1"

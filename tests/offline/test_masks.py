@@ -6,7 +6,7 @@ import pytest
 
 import edge
 from edge.errors import InputError
-from edge.tasks.plants.batch import PlantResults
+from edge.tasks.plants.batch.results import PlantResults
 
 
 @pytest.fixture

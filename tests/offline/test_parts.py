@@ -14,7 +14,7 @@ from edge.settings import TaskSettings
 from edge.sources.files.timeline import STEADY
 from edge.tasks import runner
 from edge.tasks.droplets.batch.fan import fan_widths
-from edge.tasks.plants.batch import PlantResults
+from edge.tasks.plants.batch.results import PlantResults
 
 
 @settings(derandomize=True, deadline=None)

@@ -18,7 +18,7 @@ class PlantColumns(TypedDict):
 
 
 class Targets(TypedDict):
-    mode: Literal["spot", "avoid"]
+    mode: Literal["spot", "avoid", "weeds"]
     nozzles: int
     t_expires_ns: int
     nozzle: list[int]
@@ -34,6 +34,20 @@ class Targets(TypedDict):
     unseen_m: float
 
 
+class Cover(TypedDict):
+    frames: int
+    cover_pct: float | None
+    plants: int
+    valid: bool
+    reasons: list[str]
+
+
+def _cover_line(fields: Cover) -> str:
+    cover = "cover unknown" if fields["cover_pct"] is None else f"{fields['cover_pct']:.1f}% covered"
+    reasons = f"  ({', '.join(fields['reasons'])})" if fields["reasons"] else ""
+    return f"{cover}, {fields['plants']} plants so far{reasons}"
+
+
 def _line(fields: Targets) -> str:
     speed = "speed unknown" if fields["speed_m_s"] is None else f"{fields['speed_m_s']:.2f} m/s"
     nozzles = " ".join(map(str, sorted(set(fields["nozzle"])))) or "none"
@@ -44,3 +58,4 @@ def _line(fields: Targets) -> str:
 
 
 TARGETS = Topic("targets", Targets, _line, is_frequent=True)
+COVER = Topic("cover", Cover, _cover_line)

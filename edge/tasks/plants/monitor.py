@@ -1,4 +1,4 @@
-"""The plants task in the supervisor: the clock and totals of `targets` messages, with metrics and panel."""
+"""The plants task in the supervisor: the clock and totals of its messages, with metrics and panel."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -7,15 +7,20 @@ from typing import ClassVar
 from edge.messages import Message
 from edge.tasks.monitor import Monitor, PipelineState, Sample
 from edge.tasks.panel import Panel, figure, verdict
-from edge.tasks.plants.messages import Targets
-from edge.tasks.plants.reasons import CLOSED_REASONS
+from edge.tasks.plants.messages import Cover, Targets
+from edge.tasks.plants.reasons import CLOSED_REASONS, REASONS
 from edge.tasks.plants.settings import PlantLiveSettings
 
-_STALE_S = 1.0
+_STALE_S, _COVER_STALE_S = 1.0, 3.0
 
 
 class PlantMonitor(Monitor):
     METRICS: ClassVar = {
+        "edge_plant_cover_pct": (
+            "gauge",
+            "The share of the ground under living plants, over the last second.",
+        ),
+        "edge_plants_valid": ("gauge", "1 when plants can be counted, and any crop model fits the field."),
         "edge_targets_late": ("counter", "Stretches of ground that were found too late to be sprayed."),
         "edge_ground_passed_meters": ("counter", "Ground that has passed the nozzles, added up over them."),
         "edge_ground_unseen_meters": (
@@ -34,6 +39,8 @@ class PlantMonitor(Monitor):
 
     def receive(self, message: Message, epoch_ns: int) -> Sequence[Message]:
         """A worker's plan has monotonic times, and counts only since its last plan."""
+        if message.topic != "targets":
+            return super().receive(message, epoch_ns)
         plan, self._epoch_ns = dict(message.fields), epoch_ns
         self._totals = {name: total + plan[name] for name, total in self._totals.items()}
         plan |= self._totals | {"t_expires_ns": plan["t_expires_ns"] + epoch_ns}
@@ -41,6 +48,10 @@ class PlantMonitor(Monitor):
         return super().receive(message._replace(fields=plan), epoch_ns)
 
     def samples(self, state: PipelineState) -> Iterator[Sample]:
+        if cover := self.latest("cover", _COVER_STALE_S):
+            yield "edge_plants_valid", {}, cover["valid"]
+            if cover["cover_pct"] is not None:
+                yield "edge_plant_cover_pct", {}, cover["cover_pct"]
         if not self.config.targets:
             return
         totals = self._totals
@@ -56,8 +67,13 @@ class PlantMonitor(Monitor):
                 yield "edge_ground_speed_m_s", {"source": plan["speed_source"]}, plan["speed_m_s"]
 
     def panel(self, state: PipelineState) -> Panel:
+        cover: Cover | None = self.latest("cover", _COVER_STALE_S) or self.final("cover", state)
+        covered = {"Cover %": figure(cover["cover_pct"] if cover else None, "{:.1f}")}
         if not self.config.targets:
-            return {}
+            counted: Panel = {
+                "figures": covered | {"Plants": figure(cover["plants"] if cover else None, "{:,}")}
+            }
+            return counted | verdict(cover["reasons"], REASONS) if cover else counted
         plan: Targets | None = self.latest("targets", _STALE_S)
         closed = plan["closed"] if plan else "no_plan"
         now_ns = time.monotonic_ns() + self._epoch_ns
@@ -68,6 +84,7 @@ class PlantMonitor(Monitor):
                 "Speed m/s": figure(plan["speed_m_s"] if plan else None, "{:.2f}"),
                 "Seen well %": figure(plan["seen_pct"] if plan else None, "{:.0f}"),
                 "Late": f"{self._totals['late']:,}",
+                **covered,
             },
             "planned_open": [nozzle in opened for nozzle in range(len(self.config.targets.nozzles))],
         }

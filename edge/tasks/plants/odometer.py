@@ -7,6 +7,7 @@ import numpy as np
 
 from edge._native.plants.cells import CELL_PX, MAX_REACH_PX, match_cells
 from edge.core.frames import Array
+from edge.tasks.plants.registration import register
 from edge.tasks.plants.view import TopView
 
 HIGH_PASS_GAIN = 2
@@ -16,6 +17,8 @@ _KEYFRAME_PX = 8
 _SEARCH_PX = 3
 # The search range allowed for the height of weeds and clods, as a share of the distance moved.
 _MIN_PARALLAX = 0.1
+# In a wider search many cells match by chance, and only those that agree with a neighbour are believed.
+_MAX_PLAIN_REACH_PX, _NEIGHBOUR_PX = 6, 1.5
 _MIN_CORRELATION = 0.4
 _MIN_GAIN_OVER_STILL = 0.2
 _MIN_CELLS = 10
@@ -29,10 +32,10 @@ class CameraMotion(NamedTuple):
     # The cells whose texture moved with the ground, unlike noise, dirt, a shadow or the machine.
     is_ground: Array
     on_plants: Array
-    detail: Array
 
 
 class _Keyframe(NamedTuple):
+    picture: Array
     detail: Array
     position_px: Array
     heading_rad: float
@@ -50,57 +53,71 @@ class VisualOdometer:
         self._centres_px = np.stack([columns, rows]) * CELL_PX
         self._older: _Keyframe | None = None
         self._newer: _Keyframe | None = None
-        self._last = _Keyframe(np.empty(0), np.zeros(2), 0.0)
+        self._last = _Keyframe(np.empty(0), np.empty(0), np.zeros(2), 0.0)
         self._number = 0
         self._step_px = np.zeros(2)
 
-    def update(self, picture: Array, plants: Array, number: int) -> CameraMotion | None:
-        """`plants` are boxes in the view. Returns None when tracking is lost."""
+    @property
+    def position_px(self) -> Array:
+        return self._last.position_px
+
+    def update(self, picture: Array, on_plants: Array, number: int) -> CameraMotion | None:
+        """`on_plants` marks the cells at the canopy's height. Returns None when tracking is lost."""
         detail = high_pass(picture)
         last, frames, motion = self._last, max(number - self._number, 1), None
         # A frozen camera would pass for a machine that has stopped dead.
         is_frozen = np.abs(self._step_px).max() > 0.5 and np.array_equal(detail, last.detail)
         if self._newer and not is_frozen:
-            motion = self._estimate(detail, self._view.cells_under(plants), frames)
+            motion = self._estimate(picture, detail, on_plants, frames)
         self._number = number
         if motion is None:
-            self._older, self._newer = None, last._replace(detail=detail)
+            self._older, self._newer = None, last._replace(picture=picture, detail=detail)
             self._last = self._newer
             return None
         self._step_px = (motion.position_px - last.position_px) / frames
-        self._last = _Keyframe(detail, motion.position_px, motion.heading_rad)
+        self._last = _Keyframe(picture, detail, motion.position_px, motion.heading_rad)
         if self._is_beyond_newer(motion.position_px):
             self._older, self._newer = self._newer, self._last
         return motion
 
-    def _estimate(self, detail: Array, on_plants: Array, frames: int) -> CameraMotion | None:
+    def _estimate(self, picture: Array, detail: Array, on_plants: Array, frames: int) -> CameraMotion | None:
         """Tries three priors for the step. A moving match beats a still one, which may be lens dirt."""
-        last, stationary = self._last, None
-        steps = (
-            lambda: self._step_px * frames,
-            lambda: _coarse_shift(last.detail, detail),
-            lambda: np.zeros(2),
-        )
-        for step_px in steps:
-            motion = self._match_keyframe(detail, on_plants, last.position_px + step_px())
+        last, expected_px = self._last, self._last.position_px + self._step_px * frames
+        stationary = self._match_keyframe(detail, on_plants, expected_px)
+        if stationary and stationary.is_ground.any():
+            return stationary
+        keyframe = self._keyframe_for(expected_px)
+        has_changed = match_cells(detail, keyframe.detail, 0, 0, 1, 1)[3] < _MIN_CORRELATION
+        shift_px, is_sure = register(keyframe.picture, picture, has_changed & self._view.usable)
+        registered_px = keyframe.position_px + shift_px / self._view.soil_ratio
+        for prior_px in (registered_px, last.position_px):
+            motion = self._match_keyframe(detail, on_plants, prior_px)
             if motion and motion.is_ground.any():
                 return motion
             stationary = stationary or motion
+        if is_sure and np.abs(shift_px).max() >= _INLIER_PX:
+            # Cells are too small for smooth soil, and too rigid for a long step, but the whole picture fits.
+            return CameraMotion(registered_px, last.heading_rad, np.zeros_like(has_changed), on_plants)
         return stationary
 
     def _is_beyond_newer(self, position_px: Array) -> bool:
         assert self._newer
         return bool(np.abs(position_px - self._newer.position_px).max() >= _KEYFRAME_PX)
 
+    def _keyframe_for(self, expected_px: Array) -> _Keyframe:
+        assert self._newer
+        return self._older if self._older and not self._is_beyond_newer(expected_px) else self._newer
+
     def _match_keyframe(self, detail: Array, on_plants: Array, expected_px: Array) -> CameraMotion | None:
-        keyframe = self._older if self._older and not self._is_beyond_newer(expected_px) else self._newer
-        assert keyframe
+        keyframe = self._keyframe_for(expected_px)
         soil_ratio, moved_px = self._view.soil_ratio, expected_px - keyframe.position_px
         parallax = max((1 - soil_ratio) / 2, _MIN_PARALLAX)
         middle = np.rint(moved_px * (1 + soil_ratio) / 2).astype(int)
         reach = np.minimum(_SEARCH_PX + np.abs(moved_px) * parallax, MAX_REACH_PX).astype(int)
         matches = match_cells(detail, keyframe.detail, *middle.tolist(), *reach.tolist())
         is_matched = self._view.usable & (matches[2] > _MIN_CORRELATION)
+        if reach.max() > _MAX_PLAIN_REACH_PX:
+            is_matched &= _agrees_with_a_neighbour(np.where(is_matched, matches[:2], np.nan))
         is_ground = is_matched & (matches[2] > matches[3] + _MIN_GAIN_OVER_STILL)
         is_moving = np.count_nonzero(is_ground) >= max(_MIN_CELLS, np.count_nonzero(is_matched) / 4)
         # Still cells mean a stopped machine only if they fill much of the view, unlike a bracket.
@@ -116,8 +133,16 @@ class VisualOdometer:
                     keyframe.position_px + found[0] / ratio,
                     keyframe.heading_rad + found[1],
                 )
-                return CameraMotion(position_px, heading_rad, is_ground & is_moving, on_plants, detail)
+                return CameraMotion(position_px, heading_rad, is_ground & is_moving, on_plants)
         return None
+
+
+def _agrees_with_a_neighbour(offsets_px: Array) -> Array:
+    around = np.pad(offsets_px, ((0, 0), (1, 1), (1, 1)), constant_values=np.nan)
+    neighbours = np.stack(
+        [around[:, :-2, 1:-1], around[:, 2:, 1:-1], around[:, 1:-1, :-2], around[:, 1:-1, 2:]]
+    )
+    return (np.abs(neighbours - offsets_px).max(axis=1) <= _NEIGHBOUR_PX).any(axis=0)
 
 
 def _consensus_motion(offsets_px: Array, centres_px: Array) -> tuple[Array, float] | None:
@@ -133,14 +158,3 @@ def _consensus_motion(offsets_px: Array, centres_px: Array) -> tuple[Array, floa
     offsets_px, centres_px = offsets_px[:, is_inlier], centres_px[:, is_inlier]
     x, y = centres_px - centres_px.mean(axis=1, keepdims=True)
     return offsets_px.mean(axis=1), float((x @ offsets_px[1] - y @ offsets_px[0]) / (x @ x + y @ y))
-
-
-def _coarse_shift(before: Array, after: Array) -> Array:
-    """The shift between two high-pass pictures, by phase correlation of the cells that changed."""
-    has_changed = match_cells(after, before, 0, 0, 1, 1)[3] < _MIN_CORRELATION
-    weights = has_changed.astype(np.float32).repeat(CELL_PX // 2, 0).repeat(CELL_PX // 2, 1)
-    halves = (
-        (cv2.resize(detail, weights.shape[::-1], interpolation=cv2.INTER_AREA) - np.float32(128)) * weights
-        for detail in (after, before)
-    )
-    return 2 * np.nan_to_num(cv2.phaseCorrelate(*halves)[0])

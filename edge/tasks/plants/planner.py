@@ -26,29 +26,30 @@ class NozzlePlanner:
         self.speed = GroundSpeed(settings)
         self._map = GroundMap(settings, view)
         self._travel: Travel | str = "no_speed"
+        self._misfit: str | None = None
         self._t_ns = 0
         self._pose = (0.0, 0.0)
         self._seen_pct = self._drift_m = self._passed_m = self._unseen_m = 0.0
 
     def update(
-        self, is_seen: Array, motion: CameraMotion | None, xyxy: Array, in_view: Array, t_ns: int
+        self, observation: GroundObservation, motion: CameraMotion | None, misfit: str | None, t_ns: int
     ) -> None:
-        """Adds a frame: its visible cells, and its plants' boxes in the frame and in the view."""
+        """Adds a frame. `misfit` is why the crop model is not to be trusted in it."""
         view, ground, visual_m = self._view, self._map, None
         if motion:
             right_m, visual_m = (motion.position_px * view.pixel_size).tolist()
             self._pose = (right_m, motion.heading_rad)
-        self._seen_pct = 100 * int(np.count_nonzero(is_seen)) / ground.max_visible_cells
+        self._seen_pct = 100 * int(np.count_nonzero(observation.is_seen)) / ground.max_visible_cells
         self._t_ns, self._travel = t_ns, self.speed.update(t_ns, visual_m)
         if isinstance(self._travel, str):
             ground.reset()
             return
         advance_m = self._travel.distance_m - ground.furthest_m
         ground.move_to(self._travel.distance_m)
-        observation = GroundObservation(
-            is_seen, in_view, *view.truncated_ends(xyxy), *self._pose, self._travel.slip_m
-        )
-        self._drift_m = ground.record(observation)
+        self._misfit = misfit
+        if misfit:
+            observation = observation._replace(is_seen=np.zeros_like(observation.is_seen), is_clear=None)
+        self._drift_m = ground.record(observation, *self._pose, self._travel.slip_m)
         if 0 < advance_m < math.inf:
             self._count_passed_ground(advance_m)
 
@@ -94,7 +95,7 @@ class NozzlePlanner:
         if travel.speed_m_s < min_m_s:
             return "reversing" if travel.speed_m_s < -min_m_s else "stopped"
         # Ground that the nozzles have passed once never gets a second dose.
-        return "retracing" if self._map.furthest_m - travel.distance_m > _RETRACING_M else None
+        return "retracing" if self._map.furthest_m - travel.distance_m > _RETRACING_M else self._misfit
 
     def _overrun_m(self, travel: Travel) -> float:
         """The distance ahead of the nozzles that is skipped while the valves are kept closed."""

@@ -1,11 +1,11 @@
-"""Prepares and checks frames for the shipped detector, which was trained on contrast-stretched colour."""
+"""Prepares and checks frames for the shipped models."""
 
 import cv2
 import numpy as np
 
 from edge.core.frames import Array, Frame
 
-NEEDS_COLOUR = "the shipped detector misses most plants in grey frames; film in colour, or give a model"
+NEEDS_COLOUR = "the shipped models miss plants in grey frames; film in colour, or give a detector"
 
 _SAMPLE_SIDE_PX = 40
 _CLIPPED_SHARE = 0.01
@@ -14,6 +14,26 @@ _MIN_GAIN, _MAX_GAIN = 1.2, 5.0
 _MIN_RANGE = 190
 # The mean difference between a pixel's channels, out of 255.
 _MIN_CHROMA = 8
+# The greatest such difference that compression leaves in a grey picture, and the darkest mean level.
+_MAX_GREY_CHROMA, _MIN_LEVEL = 2, 10
+
+
+def halved(picture: Array) -> Array:
+    """An odd row or column is dropped, since OpenCV averages exact pairs many times faster."""
+    height, width = picture.shape[0] // 2, picture.shape[1] // 2
+    return cv2.resize(picture[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+
+
+def unreadable(picture: Array) -> str | None:
+    """Why the vegetation model cannot see plants in an 8-bit picture, as a key of REASONS."""
+    if picture.ndim == 2:
+        return "no_colour"
+    sample = _sample(picture)
+    if sample.mean() < _MIN_LEVEL:
+        return "too_dark"
+    # Grey soil with one seedling is rare, so only then is every pixel looked at.
+    is_grey = all(_greatest_chroma(each) <= _MAX_GREY_CHROMA for each in (sample, picture))
+    return "no_colour" if is_grey else None
 
 
 def stretch_contrast(frame: Frame, full_scale: int) -> Frame:
@@ -27,17 +47,18 @@ def stretch_contrast(frame: Frame, full_scale: int) -> Frame:
     return cv2.addWeighted(frame, gain, frame, 0, -black * gain, dtype=cv2.CV_8U)
 
 
-def has_colour(frame: Frame) -> bool:
-    if frame.ndim == 2:
+def is_usable(frame: Frame) -> bool:
+    """Whether a stretched frame has enough colour and range. Dusk and thick haze take them away."""
+    low, high = _range(frame)
+    if frame.ndim == 2 or high - low < _MIN_RANGE:
         return False
     blue, green, red = _sample(frame).reshape(-1, 3).T.astype(np.int16)
     return bool((np.abs(green - blue) + np.abs(green - red)).mean() >= _MIN_CHROMA)
 
 
-def is_usable(frame: Frame) -> bool:
-    """Whether a stretched frame has enough colour and range. Dusk and thick haze take them away."""
-    low, high = _range(frame)
-    return high - low >= _MIN_RANGE and has_colour(frame)
+def _greatest_chroma(picture: Array) -> float:
+    blue, green, red = cv2.split(picture)
+    return max(cv2.norm(green, other, cv2.NORM_INF) for other in (blue, red))
 
 
 def _range(frame: Frame) -> list[int]:

@@ -34,8 +34,8 @@ class Antenna(StrictModel):
 
 
 class TargetSettings(StrictModel):
-    # Spray the plants, or around them. A default would ruin the crop of whoever wanted the other.
-    mode: Literal["spot", "avoid"]
+    # Spray what the model finds, all but that, or the other plants. A default would ruin someone's crop.
+    mode: Literal["spot", "avoid", "weeds"]
     nozzles: Annotated[list[Nozzle], Field(min_length=1, max_length=256)]
     # From a command until the spray starts, or stops, landing.
     open_lag_s: Lag
@@ -45,7 +45,7 @@ class TargetSettings(StrictModel):
     min_speed_m_s: Annotated[float, Field(ge=0.02, le=MAX_SPEED_M_S)] = 0.1
     # A plan expires this long after its frame was captured.
     valid_s: Annotated[float, Field(ge=0.01, le=2)] = 0.25
-    # The detector's classes that count as plants. Unset, all do.
+    # The detector's classes to spray in spot mode, or else to spare. Unset, all of them.
     labels: Annotated[list[str], Field(min_length=1)] | None = None
     # For the log alone: each nozzle's flow at rated_bar, and the point whose position is reported.
     rated_l_min: _Flow | None = None

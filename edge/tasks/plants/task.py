@@ -1,7 +1,9 @@
-"""The plants task: a row for each box that the detector finds, and a plan for the nozzles."""
+"""The plants task: a row for each plant in each frame, the ground's cover, and a plan for the nozzles."""
 
+import math
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,21 +13,38 @@ from edge.core.doubts import DOUBTS
 from edge.core.frames import Array, Detections, Footage, Frame, FrameBatch
 from edge.errors import InputError
 from edge.messages import Message
-from edge.models import MODELS
 from edge.sources.files.masks import Mask
 from edge.tasks.base import Task
+from edge.tasks.plants.crop_fit import CropFit, Evidence
+from edge.tasks.plants.finder import Found, PlantFinder
 from edge.tasks.plants.odometer import VisualOdometer
 from edge.tasks.plants.planner import NozzlePlanner
-from edge.tasks.plants.preprocess import NEEDS_COLOUR, has_colour, is_usable, stretch_contrast
+from edge.tasks.plants.preprocess import NEEDS_COLOUR
 from edge.tasks.plants.settings import PlantSettings, TargetSettings
+from edge.tasks.plants.targeting import Targeting
 from edge.tasks.plants.tracker import PlantTracker
 from edge.tasks.plants.view import TopView
-from edge.tasks.plants.visibility import MIN_CONTRAST, MIN_STRETCHED_CONTRAST, visible_cells
 from edge.vision.detector.boxes import Boxes, join
 from edge.vision.detector.detector import Detector
 
-# A plant that is missed is sprayed in avoid mode, so there a box needs only this share of the usual score.
-_AVOID_SCORE_SHARE = 0.5
+# How much of a frame is taken for new ground when its motion is unknown.
+_UNFOLLOWED_NEW_SHARE = 0.1
+_MAX_LEAF_SHARE = 0.15
+
+
+@dataclass
+class FrameFigures:
+    """One for each frame, in `details["figures"]`."""
+
+    # 255 on living plants, over the region; perhaps at half size. None if the frame is unreadable.
+    mask: Array | None
+    cover_pct: float
+    # Why the plants could not be seen, as a key of REASONS.
+    unreadable: str | None
+    # How far the middle of the picture has moved since the frame before. NaN if that is unknown.
+    shift_px: tuple[float, float] = (math.nan, math.nan)
+    # Whether the motion is unknown while plants are in view, so that they may be counted again.
+    is_lost: bool = False
 
 
 class PlantTask(Task):
@@ -35,10 +54,9 @@ class PlantTask(Task):
         """`detector` replaces the one that the settings name."""
         super().__init__()
         self._settings, self._footage = settings, footage
-        # Plants have no `valid` to withhold.
         self.warnings = [f"{footage.name}: {DOUBTS[doubt]}" for doubt in footage.doubts]
         self._mask = Mask(settings.mask) if settings.mask else None
-        bounds = self._bounds(footage.width, footage.height)
+        bounds = self.bounds(footage.width, footage.height)
         plane = None
         if settings.calibration:
             calibration = load_calibration(settings.calibration)
@@ -47,15 +65,11 @@ class PlantTask(Task):
         if not footage.stills:
             self._view = TopView(bounds, ~self._mask.hidden if self._mask else None, plane)
             self._odometer, self._tracker = VisualOdometer(self._view), PlantTracker(self._view.size_px)
-        self.planner: NozzlePlanner | None = None
-        self._targeted_classes: list[int] | None = None
-        shipped = MODELS["plants"].path
-        with_model = settings.model_copy(update={"model": settings.model or shipped})
-        self._detector = detector or Detector(with_model, threads, footage)
-        self._is_shipped = settings.model is None or settings.model.resolve() == shipped.resolve()
-        self._listed_score = self._detector.min_score
-        self.backend = self._detector.backend
-        self.labels = self._detector.labels
+        self._position_px: Array | None = None
+        self._finder = PlantFinder(settings, footage, threads, detector)
+        self._targeting: Targeting | None = None
+        self._fit: CropFit | None = None
+        self._adopt_model()
 
     def enable_targets(
         self, targets: TargetSettings, now_ns: Callable[[], int] = time.monotonic_ns
@@ -64,96 +78,122 @@ class PlantTask(Task):
         assert self._settings.calibration
         if not self._footage.frame_rate:
             raise InputError(f"targets need a frame rate, and {self._footage.name} has none; set fps")
-        if unknown := [label for label in targets.labels or () if label not in self.labels]:
-            known = ", ".join(self.labels) or "not named in its file"
-            raise InputError(
-                f"targets.labels: the model has no class {unknown[0]!r}; its classes are {known}"
-            )
-        if targets.labels:
-            self._targeted_classes = [at for at, label in enumerate(self.labels) if label in targets.labels]
-        if targets.mode == "avoid" and self._settings.min_score is None:
-            self._detector.min_score = _AVOID_SCORE_SHARE * self._listed_score
-        self.planner = NozzlePlanner(targets, self._view, now_ns)
-        return self.planner
+        self._targeting = Targeting(targets, self._settings, self._finder, self._view, now_ns)
+        self._adopt_model()
+        return self._targeting.planner
+
+    @property
+    def fit(self) -> tuple[Evidence, Evidence]:
+        """Of a detector to the field: over all frames, and over the last few views."""
+        return (self._fit.total, self._fit.recent) if self._fit else (Evidence(), Evidence())
 
     def describe(self) -> dict[str, object]:
+        detector = self._finder.detector
         return {
-            "model": self._settings.model.name if self._settings.model else "shipped",
-            "layout": self._detector.layout,
+            "model": self._finder.path.name,
+            "layout": detector.layout if detector else None,
             "backend": self.backend,
             "tiled": self._settings.tiled,
         }
 
     def prime(self, batch: FrameBatch) -> None:
         regions = [self._region(frame) for frame in batch.frames]
-        if self._is_shipped and regions and not any(map(has_colour, regions)):
-            # Only a mono camera is refused: a colour one that starts in the dark may recover.
-            if self.planner and regions[0].ndim == 2:
+        # Only a mono camera is refused: a colour one that starts in the dark may recover.
+        if regions and regions[0].ndim == 2:
+            if self._targeting and self._targeting.needs_colour:
                 raise InputError(f"{self._footage.name}: {NEEDS_COLOUR}")
-            self.warnings.append(f"{self._footage.name}: {NEEDS_COLOUR}")
-        self._detector.prime(regions)
-        self.backend = self._detector.backend
+            if self._finder.needs_colour:
+                self.warnings.append(f"{self._footage.name}: {NEEDS_COLOUR}")
+        self._finder.prime(regions)
+        self.backend = self._finder.backend
 
     def push(self, batch: FrameBatch) -> Detections:
         self._start_timing()
         regions = [self._region(frame) for frame in batch.frames]
-        found = self._detector.detect_each(regions)
-        listed, tracks = [], []
-        for region, boxes, number, t_ns in zip(
-            regions, found, batch.numbers.tolist(), batch.t_ns.tolist(), strict=True
-        ):
+        hidden = self._region(self._mask.hidden) if self._mask else None
+        listed, tracks, figures = [], [], np.empty(len(batch), object)
+        for index, found in enumerate(self._finder.find_each(regions, hidden)):
             self._lap("detect")
-            boxes = boxes.moved(*self._settings.roi[:2]) if self._settings.roi else boxes
-            is_listed = self._is_listed(boxes)
-            listed.append(boxes.take(is_listed))
+            if self._settings.roi:
+                found = found._replace(boxes=found.boxes.moved(*self._settings.roi[:2]))
+            listed.append(found.boxes.take(self._is_listed(found.boxes)))
+            mask, cover_pct = found.vegetation[:2] if found.vegetation else (None, math.nan)
+            figures[index] = FrameFigures(
+                mask, cover_pct, found.unreadable if self._finder.needs_colour else None
+            )
             if self._footage.stills:
                 tracks.append(np.full(len(listed[-1]), -1))
+                self._weigh_fit(found, len(listed[-1]), 1)
             else:
-                tracks.append(self._track(region, boxes, is_listed, number, t_ns))
+                number, t_ns = int(batch.numbers[index]), int(batch.t_ns[index])
+                tracks.append(self._follow(found, listed[-1], figures[index], number, t_ns))
         messages: tuple[Message, ...] = ()
-        if self.planner and len(batch):
-            messages = (self.planner.plan(),)
+        if self._targeting and len(batch):
+            messages = (self._targeting.planner.plan(),)
             self._lap("targets")
-        return Detections(batch.numbers, batch.t_ns, self._table(batch.numbers, listed, tracks), {}, messages)
+        table = self._table(batch.numbers, listed, tracks)
+        return Detections(batch.numbers, batch.t_ns, table, {"figures": figures}, messages)
 
     def close(self) -> None:
-        self._detector.close()
+        self._finder.close()
 
-    def _track(self, region: Frame, boxes: Boxes, is_listed: Array, number: int, t_ns: int) -> Array:
-        """The track numbers of the listed boxes. Unlisted boxes go only to the planner."""
-        picture = self._view.picture(region, self._detector.full_scale(region))
-        in_view = self._view.boxes(boxes.xyxy)
-        motion = self._odometer.update(picture, in_view, number)
-        self._lap("motion")
-        position_px = motion.position_px if motion else None
-        tracks = self._tracker.link(in_view[is_listed], boxes.score[is_listed], position_px, number)
-        self._lap("link")
-        if self.planner:
-            targeted = np.isin(boxes.class_id, self._targeted_classes) if self._targeted_classes else ...
-            is_seen = np.zeros_like(self._view.usable)
-            if motion and not self._is_shipped:
-                is_seen = visible_cells(picture, motion, MIN_CONTRAST)
-            elif motion and is_usable(region):
-                is_seen = visible_cells(picture, motion, MIN_STRETCHED_CONTRAST)
-            self.planner.update(is_seen, motion, boxes.xyxy[targeted], in_view[targeted], t_ns)
-            self._lap("targets")
-        return tracks
-
-    def _bounds(self, width: int, height: int) -> tuple[int, int, int, int]:
+    def bounds(self, width: int, height: int) -> tuple[int, int, int, int]:
+        """The left, top, width and height of what is measured in a frame of this size."""
         name = self._footage.name
         if self._mask:
             self._mask.check_size(width, height, name)
         return self._settings.region(width, height, name)
 
+    def _adopt_model(self) -> None:
+        finder = self._finder
+        self.backend, self.labels = finder.backend, finder.labels
+        self._fit = CropFit(finder.detector.profile) if finder.detector else None
+
+    def _follow(self, found: Found, listed: Boxes, figures: FrameFigures, number: int, t_ns: int) -> Array:
+        """The track numbers of the listed boxes. Fainter boxes go only to the planner."""
+        view, is_first = self._view, self._position_px is None
+        found = found._replace(picture=view.reduced(found.picture))
+        picture, in_view = view.picture(found.picture), view.boxes(listed.xyxy)
+        green = view.picture(found.vegetation.mask) if found.vegetation else None
+        by_mask = not self._finder.detector
+        on_plants = (
+            view.cell_means(green) > 64 if by_mask and green is not None else view.cells_under(in_view)
+        )
+        motion = self._odometer.update(picture, on_plants, number)
+        new_share = 1.0 if is_first else _UNFOLLOWED_NEW_SHARE
+        if motion and self._position_px is not None:
+            step_px = motion.position_px - self._position_px
+            figures.shift_px, new_share = (
+                view.frame_shift(step_px),
+                min(np.abs(step_px / view.size_px).max(), 1),
+            )
+        figures.is_lost = not (motion or is_first) and len(listed) > 0
+        self._position_px = self._odometer.position_px
+        self._lap("motion")
+        evidence = listed.score
+        if by_mask:
+            # A plant comes into view as separate leaves, which must not each be counted.
+            is_small = (in_view[:, 2:] - in_view[:, :2]).max(axis=1) < _MAX_LEAF_SHARE * view.size_px.max()
+            evidence = evidence * ~(is_small & view.touched_borders(listed.xyxy).any(axis=1))
+        tracks = self._tracker.link(in_view, evidence, motion.position_px if motion else None, number)
+        self._weigh_fit(found, len(listed), new_share)
+        self._lap("link")
+        if self._targeting:
+            self._targeting.update(found, picture, green, motion, self.fit[1], t_ns)
+            self._lap("targets")
+        return tracks
+
+    def _weigh_fit(self, found: Found, listed: int, new_share: float) -> None:
+        if self._fit and found.vegetation:
+            self._fit.add(found.boxes.score, listed, found.vegetation.cover_pct, new_share)
+
     def _region(self, frame: Frame) -> Frame:
-        """The cropped frame that goes to the detector."""
-        left, top, width, height = self._bounds(frame.shape[1], frame.shape[0])
-        frame = frame[top : top + height, left : left + width]
-        return stretch_contrast(frame, self._detector.full_scale(frame)) if self._is_shipped else frame
+        left, top, width, height = self.bounds(frame.shape[1], frame.shape[0])
+        return frame[top : top + height, left : left + width]
 
     def _is_listed(self, boxes: Boxes) -> Array:
-        is_confident = boxes.score >= np.float32(self._listed_score)
-        if self._mask is None:
+        is_confident = boxes.score >= np.float32(self._finder.listed_score)
+        if self._mask is None or not self._finder.detector:
             return is_confident
         centres = np.rint((boxes.xyxy[:, :2] + boxes.xyxy[:, 2:]) / 2).astype(int)
         x, y = np.minimum(centres, np.array(self._mask.hidden.shape[::-1]) - 1).T

@@ -5,11 +5,11 @@ import math
 import cv2
 import numpy as np
 
-from edge._native.plants.cells import CELL_PX
+from edge._native.plants.cells import CELL_PX, describe_cells
 from edge.calibration.ground import GroundPlane
-from edge.core.frames import Array, Frame
-from edge.core.levels import to_8_bits
+from edge.core.frames import Array
 from edge.errors import InputError
+from edge.tasks.plants.preprocess import halved
 
 # Half of 640×480 each way: fine enough to show defocus, and quick.
 _AREA_PX = 320 * 240
@@ -29,7 +29,8 @@ class TopView:
         self.soil_ratio = plane.soil_ratio if plane else 1.0
         corner, size = np.array(roi[:2]), np.array(roi[2:])
         self._low, self._high = corner - 0.5, corner + size - 0.5
-        self._downscale = min(max(round(math.sqrt(size.prod() / _AREA_PX)), 1), int(size.min()))
+        halvings = round(math.log2(size.prod() / _AREA_PX) / 2)
+        self._downscale = 2 ** max(min(halvings, int(size.min()).bit_length() - 1), 0)
         self._small = size // self._downscale
         self._lay_out_grid()
         x, y = (np.arange(count * CELL_PX) + 0.5 for count in self._cells)
@@ -56,12 +57,16 @@ class TopView:
     def size_px(self) -> Array:
         return self._cells * CELL_PX
 
-    def picture(self, region: Frame, full_scale: int) -> Array:
-        """The 8-bit view of a frame that is already cropped to the ROI."""
-        grey = cv2.cvtColor(region, cv2.COLOR_BGR2GRAY) if region.ndim == 3 else region
-        width, height = self._small.tolist()
-        grey = grey[: height * self._downscale, : width * self._downscale]
-        small = to_8_bits(cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA), full_scale)
+    def reduced(self, region: Array) -> Array:
+        """A frame or mask that is cropped to the ROI, and perhaps halved, at about the view's size."""
+        while region.shape[1] > self._small[0]:
+            region = halved(region)
+        return region
+
+    def picture(self, region: Array) -> Array:
+        """The grey view of an 8-bit region."""
+        small = self.reduced(region)
+        small = cv2.cvtColor(small, cv2.COLOR_BGR2GRAY) if small.ndim == 3 else small
         map_x, map_y = self._maps
         return cv2.remap(small, map_x, map_y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
@@ -71,11 +76,13 @@ class TopView:
         corners = ((corners - self.origin) / self.pixel_size).reshape(-1, 4, 2)
         return np.hstack([corners.min(axis=1), corners.max(axis=1)])
 
+    def touched_borders(self, xyxy: Array) -> Array:
+        """For each box in the frame: left, top, right and bottom."""
+        return np.hstack([xyxy[:, :2] < self._low + _BORDER_PX, xyxy[:, 2:] > self._high - _BORDER_PX])
+
     def truncated_ends(self, xyxy: Array) -> tuple[Array, Array]:
         """Which boxes in the frame are cut by the border ahead, and which by the border behind."""
-        signs = self._border_signs * np.hstack(
-            [xyxy[:, :2] < self._low + _BORDER_PX, xyxy[:, 2:] > self._high - _BORDER_PX]
-        )
+        signs = self._border_signs * self.touched_borders(xyxy)
         return (signs > 0).any(axis=1), (signs < 0).any(axis=1)
 
     def cells_under(self, boxes: Array) -> Array:
@@ -85,6 +92,23 @@ class TopView:
             for axis, starts in enumerate(self._starts)
         )
         return along.T.astype(np.float32) @ across.astype(np.float32) > 0
+
+    def painted(self, boxes: Array) -> Array:
+        """The pixels of the view that lie in any of these boxes."""
+        inside = np.zeros(self.size_px[::-1], bool)
+        for left, top, right, bottom in np.rint(boxes).clip(0).astype(int).tolist():
+            inside[top : max(bottom, top + 1), left : max(right, left + 1)] = True
+        return inside
+
+    def cell_means(self, picture: Array) -> Array:
+        return describe_cells(picture, 255)[0]
+
+    def frame_shift(self, step_px: Array) -> tuple[float, float]:
+        """How far the middle of the frame moves, in its own pixels, as the camera makes this step."""
+        middle = (self._low + self._high)[None] / 2
+        place = self._to_plane(middle) - step_px * self.pixel_size * self.soil_ratio
+        right_px, down_px = ((self._plane.to_pixels(place[:, ::-1]) if self._plane else place) - middle)[0]
+        return right_px, down_px
 
     def _to_plane(self, pixels: Array) -> Array:
         return self._plane.to_ground(pixels)[:, ::-1] if self._plane else pixels

@@ -29,7 +29,8 @@ def save_with_card(model: TrainedDetector, setup: TrainingSetup, out: Path, comm
         "Output": f"`output`, [1, {4 + len(model.names)}, {height * width // stride**2}]: centre, width, "
         "height and a score for each class, in the `yolov8` layout",
         "Metadata": f"`edge_kind` `{DETECTOR.kind}`, `edge_version` {DETECTOR.version}, `edge_min_score` "
-        f"{model.min_score:.2f} (the best F1 on the hold-out), `edge_nms_iou` {NMS_IOU}",
+        f"{model.min_score:.2f} (the best F1 on the hold-out), `edge_nms_iou` {NMS_IOU}, and `edge_scores`, "
+        "how sure it is there",
         "History": " ".join(model.history),
         **figures,
         "Rebuilt by": f"`{command}`, with the `train` extra",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from edge.errors import InputError
-from edge.models import DETECTOR
+from edge.models import ALIASES, DETECTOR, MODELS
 from edge.training.options import prepare_training
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 STEPS, CHECKS, PATIENCE, LEARNING_RATE = 5000, 10, 4, 2e-3
 PRUNING_RATIO, PRUNING_STEPS = 0.3, 2500
 MIN_STEPS_PER_CHECK = 50
+# A small set is learned sooner.
+STEPS_PER_PICTURE, MIN_STEPS = 30, 800
 
 
 class Augmentation(str, Enum):
@@ -55,17 +57,16 @@ def prepare_setup(params: dict[str, Any], learning_rate: float) -> "TrainingSetu
     from edge.training.fitting import Schedule
 
     data = read_training_data(Path(params["data"]), params["merge_classes"], params["credit"], _report)
-    checks = min(CHECKS, math.ceil(params["steps"] / MIN_STEPS_PER_CHECK))
-    schedule = Schedule(
-        params["steps"], params["seed"], learning_rate, checks=checks, patience=params["patience"]
-    )
+    steps = params["steps"] or min(max(STEPS_PER_PICTURE * len(data.train), MIN_STEPS), STEPS)
+    checks = min(CHECKS, math.ceil(steps / MIN_STEPS_PER_CHECK))
+    schedule = Schedule(steps, params["seed"], learning_rate, checks=checks, patience=params["patience"])
     without = tuple(sorted({Augmentation(name).value for name in params["without"] or ()}))
     return TrainingSetup(data, schedule, work, _report, params.get("tiled", False), without)
 
 
 def resolve_start_model(model: Path, out: Path) -> Path:
     """`model` is a file, or the shipped detector's name."""
-    if str(model) == DETECTOR.name and not model.is_file():
+    if (MODELS | ALIASES).get(str(model)) is DETECTOR and not model.is_file():
         model = DETECTOR.path
     if not model.is_file():
         raise InputError(f"{model}: no such model file")

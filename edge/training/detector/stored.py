@@ -12,7 +12,7 @@ from edge.errors import InputError
 from edge.models import DETECTOR
 from edge.training.detector.network import DetectorNetwork, cell_centres, decode
 from edge.training.export import read_onnx, write_onnx
-from edge.vision.detector.metadata import UnusableModel, parse_metadata
+from edge.vision.detector.metadata import ScoreProfile, UnusableModel, parse_metadata
 
 # Several cells predict each object, and their boxes differ too much for YOLOv8's threshold of 0.7.
 NMS_IOU = 0.45
@@ -29,6 +29,7 @@ class TrainedDetector:
     min_score: float = 0.25
     # Whether it was trained at full resolution, to be run on tiles.
     tiled: bool = False
+    profile: ScoreProfile | None = None
 
 
 class _DecodedNetwork(nn.Module):
@@ -56,6 +57,8 @@ def save_detector(model: TrainedDetector, path: Path) -> None:
         "edge_nms_iou": str(NMS_IOU),
         "edge_network": json.dumps({**design, "history": model.history}),
     }
+    if model.profile:
+        metadata["edge_scores"] = repr([round(each, 3) for each in model.profile])
     write_onnx(_DecodedNetwork(model), torch.zeros(1, 3, *model.size), path, metadata)
 
 

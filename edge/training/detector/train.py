@@ -22,11 +22,16 @@ from edge.training.detector.network import (
 from edge.training.detector.stored import TrainedDetector, load_detector, save_detector
 from edge.training.evaluation import Scores, predict, score
 from edge.training.fitting import Report, Schedule, checkpoint_path, fit, mixed_precision
+from edge.vision.detector.boxes import join
+from edge.vision.detector.metadata import ScoreProfile
 
 BATCH_SIZE = 12
 # The network is fully convolutional, so it trains on crops a few objects wide in place of whole frames.
-MIN_CROP_PX, OBJECTS_ACROSS_CROP = 224, 3
+# A crop holds three usual objects, or one of the largest with room to spare.
+MIN_CROP_PX, OBJECTS_ACROSS_CROP = 224, np.array([3, 1.25])
 MAX_DEFAULT_SIDE_PX = 640
+# Pictures are reduced while even their small objects stay this large, since time grows with the area.
+AMPLE_OBJECT_PX = 40
 # Objects that are usually smaller than this in the input get a grid of stride 4 in place of 8.
 SMALL_OBJECT_PX = 16
 
@@ -91,7 +96,7 @@ def fit_detector(
     `origin` identifies the initial weights in the checkpoint's name. `teacher` is for distillation.
     """
     data, stride = setup.data, model.network.stride
-    side_px = OBJECTS_ACROSS_CROP * np.percentile(setup.object_sides_px(model.size), 95)
+    side_px = (OBJECTS_ACROSS_CROP * np.percentile(setup.object_sides_px(model.size), [50, 95])).max()
     side_px = min(_round_up_to_stride(max(side_px, MIN_CROP_PX)), max(model.size))
     scales = [input_scale(sample, model.size, setup.tiled) for sample in data.train]
     crops = CropSampler(data.train, scales, side_px, setup.without)
@@ -126,7 +131,10 @@ def fit_detector(
 
     progress = fit(model.network, batch_loss, setup.schedule, checkpoint, setup.report, fitness)
     model.network.cpu()
-    return replace(model, min_score=on_hold_out(model.network).best_min_score), progress.best_step
+    min_score = on_hold_out(model.network).best_min_score
+    found = predict(checkpoint.with_suffix(".onnx"), data.hold_out, setup.tiled, torch.get_num_threads())
+    profile = ScoreProfile.of(min_score, join(found).score)
+    return replace(model, min_score=min_score, profile=profile), progress.best_step
 
 
 def _train(model: TrainedDetector, setup: TrainingSetup, origin: object) -> TrainedDetector:
@@ -146,7 +154,10 @@ def _default_size(setup: TrainingSetup) -> tuple[int, int]:
     """The median shape of the pictures, so that little of the input is padding."""
     sides = np.median([(sample.height, sample.width) for sample in setup.data.train], axis=0)
     if not setup.tiled:
-        sides *= min(1, MAX_DEFAULT_SIDE_PX / sides.max())
+        small_px = np.percentile(setup.object_sides_px((int(sides[0]), int(sides[1]))), 10)
+        sides *= min(
+            1, MAX_DEFAULT_SIDE_PX / sides.max(), max(AMPLE_OBJECT_PX / small_px, MIN_CROP_PX / sides.min())
+        )
     height, width = sides.round().clip(64, MAX_DEFAULT_SIDE_PX)
     return _round_up_to_stride(height), _round_up_to_stride(width)
 

@@ -72,7 +72,9 @@ def _evaluate_boxes(model: BoxModel, dataset: Dataset, split: str | None, merge_
     )
     warnings = list(dataset.warnings)
     if split == "train":
-        warnings.append("these pictures are not held out: a model trained on them scores too well")
+        warnings.append(
+            "this is the train split: if the model learned from these pictures, it scores too well"
+        )
     if dataset.model_labelled:
         warnings.append(_MODEL_LABELLED)
     return {

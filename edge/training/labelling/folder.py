@@ -62,7 +62,7 @@ class DatasetWriter:
         else:
             name = f"{folder}/{stem}.png"
             self._write_png(name, proposal.picture)
-        if proposal.mask is not None:
+        if proposal.mask is not None and not self._format:
             self._write_png(f"masks/{stem}.png", proposal.mask)
         height, width = proposal.picture.shape[:2]
         corners = proposal.boxes.moved(0.5, 0.5).xyxy.clip(0, [width, height] * 2)

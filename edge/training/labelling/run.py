@@ -28,10 +28,10 @@ def label(
     model: AnyModel, inputs: Sequence[Path], out: Path, label_format: str | None, every: int
 ) -> LabellingResult:
     """Writes nothing if no picture gets a label; the result's errors then say why."""
-    if isinstance(model, MaskModel):
-        model.refuse_box_options(format=label_format)
-    else:
+    if not isinstance(model, MaskModel):
         label_format = label_format or "yolo"
+    elif not model.HAS_BOXES:
+        model.refuse_box_options(format=label_format)
     if label_format and label_format not in LABEL_FORMATS:
         raise InputError(f"--format {label_format}: it must be one of {', '.join(LABEL_FORMATS)}")
     search = FolderSearch(SearchRules(bool(model.settings.fps) or model.settings.frames_per_group > 1))

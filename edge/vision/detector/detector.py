@@ -25,7 +25,7 @@ from edge.sources.base import Recording
 from edge.vision.detector.boxes import Boxes
 from edge.vision.detector.layouts import LAYOUTS
 from edge.vision.detector.letterbox import Letterbox, model_input
-from edge.vision.detector.metadata import UnusableModel, parse_metadata
+from edge.vision.detector.metadata import ScoreProfile, UnusableModel, parse_metadata
 from edge.vision.detector.plan_check import box_metric
 from edge.vision.detector.recognise import recognise
 from edge.vision.detector.tiles import stitch, tile_windows
@@ -119,6 +119,7 @@ class Detector:
             self._head = replace(self._head, layout=replace(self._head.layout, iou=metadata.nms_iou))
         scores = (self._settings.min_score, metadata.min_score, DEFAULT_MIN_SCORE)
         self.min_score = next(score for score in scores if score is not None)
+        self.profile = metadata.profile or ScoreProfile.of(metadata.min_score or DEFAULT_MIN_SCORE)
         self.layout = self._head.layout.name
         # Empty for an end-to-end model without names, which does not show how many classes it has.
         self.labels = metadata.labels or tuple(map(str, range(self._head.classes or 0)))

@@ -1,9 +1,12 @@
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import pytest
 from edge.bench.field import PinholeCamera, Pose, drawn_field
 from edge.bench.sprayer import Sprayer, captures, plant_widths_m
+
+from edge.sources.imaging import quantize, value_noise
 
 # Left, rear, right and front. The nozzles' bands part at -0.25, 0 and 0.25.
 PLANTS = np.array([[-0.2, 1.2, -0.05, 1.45], [0.05, 2.0, 0.45, 2.3], [-0.45, 2.9, -0.3, 3.1]])
@@ -49,3 +52,25 @@ def drive(tmp_path):
         return Outcome(sprayer, sprayer.doses(route, seconds + 0.5, FIELD.length_m))
 
     return drive
+
+
+SOIL, LEAF = np.array([70, 95, 125]), (50, 140, 70)
+
+
+def soil(shape, grain=18, seed=0, colour=SOIL):
+    """Clods of a few sizes; `grain` is their contrast in levels."""
+    rng = np.random.default_rng(seed)
+    relief = sum(value_noise(rng, shape, cell_px) for cell_px in (3, 8, 30)) * grain / 170
+    return quantize((1 + relief)[..., None] * colour)
+
+
+def sow(picture, x, y, radius_px, colour=LEAF):
+    """A rosette of six leaves."""
+    for angle in range(0, 360, 60):
+        centre = np.array([x, y]) + radius_px / 2 * np.array(
+            [np.cos(np.radians(angle)), np.sin(np.radians(angle))]
+        )
+        cv2.ellipse(
+            picture, (tuple(centre), (1.1 * radius_px, 0.45 * radius_px), angle), colour, -1, cv2.LINE_AA
+        )
+    return picture

@@ -66,9 +66,11 @@ def test_a_model_brings_its_own_threshold_and_version(plants, tmp_path):
         plants(model=red_finder(tmp_path / "later.onnx", edge_kind="detect", edge_version=2))
 
 
-def test_the_shipped_model_finds_strawberry_plants(run_edge, real_data, tmp_path):
+def test_the_strawberry_model_finds_strawberry_plants(run_edge, real_data, tmp_path):
     pictures = sorted((real_data / "strawberry-plants" / "train" / "images").iterdir())[:12]
-    assert run_edge("analyze", "plants", *pictures, "--out", tmp_path).returncode == 0
+    assert (
+        run_edge("analyze", "plants", *pictures, "--model", "strawberry", "--out", tmp_path).returncode == 0
+    )
     labelled = sum(
         len((p.parents[1] / "labels" / f"{p.stem}.txt").read_text().splitlines()) for p in pictures
     )

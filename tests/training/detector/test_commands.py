@@ -90,7 +90,7 @@ def test_interrupted_pruning_ends_as_an_unbroken_run(spray_set, tmp_path):
 
     def run(name, report):
         setup = TrainingSetup(data, Schedule(2, checks=2), tmp_path / name, report)
-        prune(MODELS["plants"].path, setup, 0.5, tmp_path / f"{name}.onnx", "")
+        prune(MODELS["strawberry"].path, setup, 0.5, tmp_path / f"{name}.onnx", "")
         return (tmp_path / f"{name}.onnx").read_bytes()
 
     data, lines = read_training_data(spray_set, "plant", None, print), []

@@ -49,9 +49,9 @@ def test_a_pruned_network_loads_back_from_its_onnx_file(tmp_path, backbone, stri
 
 
 def test_the_shipped_detector_loads_back():
-    model = load_detector(MODELS / "plants.onnx")
+    model = load_detector(MODELS / "strawberry.onnx")
     picture = torch.rand(1, 3, *model.size, generator=torch.Generator().manual_seed(0))
-    expected = run_file(MODELS / "plants.onnx", picture)
+    expected = run_file(MODELS / "strawberry.onnx", picture)
     np.testing.assert_allclose(run_network(model.network, picture), expected, rtol=1e-3, atol=1e-2)
 
 

@@ -1,4 +1,4 @@
-"""`edge model train plants`: the recipe of the shipped strawberry detector."""
+"""`edge model train vegetation` and `strawberry`: the recipes of the shipped plant models."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,14 +7,31 @@ from typing import Annotated
 import typer
 
 from edge.training.detector import options as shared
-from edge.training.options import Out, Seed, Threads, Work
+from edge.training.options import Out, Seed, Threads, Work, prepare_training
 
+VEGETATION_STEPS = 6000
 # Height and width. The smaller input scored as well on the hold-out, in four fifths of the time.
 TRAINING_SIZE, SHIPPED_SIZE = (384, 512), (352, 448)
 CREDIT = "Jahin Mahbub's CPP_Strawberry_RGB_MS_2025 (MIT licence; labelled by its authors)"
 
 
-def plants(
+def vegetation(
+    data: Annotated[Path, typer.Argument(help="The folder that holds field-plants and strawberry-plants.")],
+    out: Out,
+    steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = VEGETATION_STEPS,
+    seed: Seed = 0,
+    work: Work = None,
+    threads: Threads = None,
+) -> None:
+    """Rebuild the shipped model that finds any living plant."""
+    work = prepare_training(out, work, threads, writes_card=False)
+    from edge.tasks.plants.training.train import train_vegetation
+
+    iou = train_vegetation(data, out, work, steps, seed, typer.echo)
+    typer.echo(f"Mean IoU on scenes made from held-out pictures: {iou:.3f}\nWrote {out}")
+
+
+def strawberry(
     context: typer.Context,
     data: Annotated[Path, typer.Argument(help="The strawberry tiles. For others, use `detector`.")],
     out: Out,

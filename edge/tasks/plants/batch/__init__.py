@@ -1,0 +1,1 @@
+"""What `edge analyze plants` writes."""
