@@ -1,8 +1,9 @@
 """From what the user named, on the command line and in the sheet, to open recordings with their settings."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
@@ -90,7 +91,7 @@ def open_files(
     parts = [
         (part, own) for each, own in zip(found, given, strict=True) for part in _split(each, sheet, study)
     ]
-    inputs = []
+    inputs, uses = [], Counter[Path]()
     for part, own in sorted(parts, key=lambda each: _first_line(each[0], sheet)):
         first = absolute(part.pictures[0] if part.pictures else part.path)
         rows, settings = sheet.rows_of(first), sheet.settings_of(first)
@@ -102,6 +103,12 @@ def open_files(
         except InputError as error:
             errors.append(error)
             continue
+        uses[part.path] += bool(sheet.path)
+        if uses[part.path] > 1:
+            # One of several parts of a folder, whose rows give different settings.
+            recording.footage = replace(
+                recording.footage, name=f"{recording.footage.name} ({uses[part.path]})"
+            )
         choose_frames(recording, settings)
         files = {name: place(value) for name, value in settings if isinstance(value, Path)}
         own = own | (rows[0].conditions if rows and is_whole else {})

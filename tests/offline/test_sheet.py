@@ -98,6 +98,15 @@ def test_each_input_has_its_own_settings_over_the_commands(study, tmp_path):
     assert set(result.tables["detections"]["source"]) == {"a.npy", "2.png"}
 
 
+def test_stills_with_other_settings_are_measured_apart(study):
+    result = study("plots/1.png|plots/2.png|plots/4.png", "file,roi\n1,\n2,100 0 60 120\n4,")
+    assert [(each["source"], each["frames"]) for each in result["recordings"]] == [
+        ("plots", 2),
+        ("plots (2)", 1),
+    ]
+    assert columns(result, "source", "plants") == [("1.png", 1), ("2.png", 0), ("4.png", 0)]
+
+
 def test_a_rate_in_its_row_makes_only_that_folder_a_sequence(study):
     result = study("row/1.png|row/2.png|row/rig.jpg|plots/1.png", "file,fps\nrow,25\nplots,")
     assert [(each["stills"], each["frames"]) for each in result["recordings"]] == [(False, 2), (True, 1)]
