@@ -12,6 +12,7 @@ import numpy as np
 
 from edge.core.frames import Array
 from edge.core.settings import DetectorSettings
+from edge.tasks.plants.settings import Nozzle
 from edge.tasks.plants.vegetation import VegetationFinder
 
 from .command import command_seconds
@@ -22,6 +23,7 @@ from .sprayer import STEP_M, Sprayer, captures
 _TRAINING_PICTURES, _PASS_PICTURES = 30, 24
 _SPEED_M_S = 3.0
 _HALF_VIEW_M = HEIGHT_PX * M_PER_PX / 2
+_NOZZLES = [Nozzle(forward_m=0, right_m=0.1 * index - 0.45, width_m=0.1) for index in range(10)]
 _CROP, _WEED = 1, 2
 
 
@@ -67,7 +69,7 @@ def score_pass(
         )
     field, camera = Field(pictures, np.empty((0, 4))), PinholeCamera()
     calibration = camera.save_calibration(options.workdir / "ground.json", 0)
-    sprayer = Sprayer(calibration, 0, {"model": model}, detects=True, mode=mode)
+    sprayer = Sprayer(calibration, 0, {"model": model}, detects=True, mode=mode, nozzles=_NOZZLES)
 
     def route(t_s: float) -> Pose:
         return Pose(_HALF_VIEW_M - camera.forward_m + _SPEED_M_S * t_s)
@@ -100,9 +102,9 @@ def _pictures(folder: Path) -> list[Path]:
 
 
 def _split(paths: list[Path]) -> tuple[list[Path], list[Path]]:
-    """Alternate videos, which the start of a name tells; or, of single pictures, every other one."""
+    """By video, which the start of a name tells. Each day has a clean and a weedy one, so they go in twos."""
     videos = [path.name.partition("_frame")[0] for path in paths]
-    held_out = list(dict.fromkeys(videos))[1::2]
+    held_out = [video for index, video in enumerate(dict.fromkeys(videos)) if index % 4 in (1, 2)]
     train, test = (
         [path for path, video in zip(paths, videos, strict=True) if (video in held_out) == is_test]
         for is_test in (False, True)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-from edge.bench import plants, targets
+from edge.bench import plants, targets, vegetation, weeds
 from edge.bench.field import M_PER_PX, Field, PinholeCamera
 from edge.bench.options import Options
 
@@ -51,3 +51,10 @@ def test_rates_are_frames_over_seconds(tmp_path, two_second_clock):
     assert list(figures["batch_fps"].values()) == [6 / 2] * 2 + [60 / 2] * 2
     assert json.loads((tmp_path / "plants" / "summary.json").read_text())["frames"] == 60
     assert set(figures["640x480"]["stage_ms"]) == {"detect", "motion", "link", "targets"}
+
+
+def test_the_real_field_suites_run(tmp_path, real_data):
+    options = Options(tmp_path, quick=True, peers=True, data=real_data)
+    beet = vegetation.run(options)["sugar-beet"]
+    assert beet["edge"]["plant_boxed_pct"] > 2 * beet["OpenWeedLocator"]["plant_boxed_pct"]
+    assert weeds.run(options)["wheat, by the strawberry model"]["crop_sprayed_pct"] == 0

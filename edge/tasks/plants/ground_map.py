@@ -35,8 +35,8 @@ class GroundObservation(NamedTuple):
     is_clear: Array | None
     # By pixel of the view.
     targets: Array
-    # Boxes in the view.
-    crop: Array
+    # The detector's, in the view: the crop or, in spot mode, the targets more exactly than pixels can.
+    boxes: Array
     is_cut_ahead: Array
     is_cut_behind: Array
 
@@ -98,7 +98,9 @@ class GroundMap:
         layers[_SEEN] += is_seen
         pose = np.array([[right_m], [heading_rad * self._lead_m], [slip_m]])
         np.copyto(self._poses, pose, where=is_seen.any(axis=0))
-        if self._mode != "avoid":
+        if self._mode == "spot" and len(observation.boxes):
+            layers[_TARGET] += _rasterise(*self._reached_by(observation.boxes)) & is_seen
+        elif self._mode != "avoid":
             layers[_TARGET] += self._rows_under(observation.targets) & is_seen
         if self._mode != "spot":
             self._record_crop(observation)
@@ -146,15 +148,18 @@ class GroundMap:
         first, end = np.floor(rears).astype(int), np.ceil(rears + ROW_M / view.pixel_size).astype(int)
         return counts.take(end, axis=1, mode="clip") > counts.take(first, axis=1, mode="clip")
 
-    def _record_crop(self, observation: GroundObservation) -> None:
-        layers, view = self._layers, self._view
-        boxes_m = observation.crop * view.pixel_size + view.origin[[0, 1, 0, 1]]
-        left, rear, right, front = boxes_m.T[..., None]
+    def _reached_by(self, boxes: Array, slack_m: float = ROW_M / 2) -> tuple[Array, Array]:
+        """For each box of the view, the lanes and the rows."""
+        view = self._view
+        left, rear, right, front = (boxes * view.pixel_size + view.origin[[0, 1, 0, 1]]).T[..., None]
         lanes = (right + self._margin_m > self._left_m) & (left - self._margin_m < self._right_m)
-        rows = (self.rows_m > rear - ROW_M / 2) & (self.rows_m < front + ROW_M / 2)
+        return lanes, (self.rows_m > rear - slack_m) & (self.rows_m < front + slack_m)
+
+    def _record_crop(self, observation: GroundObservation) -> None:
+        layers, (lanes, rows) = self._layers, self._reached_by(observation.boxes)
         layers[_CROP] += _rasterise(lanes, rows)
         is_whole = ~(observation.is_cut_ahead | observation.is_cut_behind)
-        near = (self.rows_m > rear - _CUT_SLACK_M) & (self.rows_m < front + _CUT_SLACK_M)
+        _, near = self._reached_by(observation.boxes, _CUT_SLACK_M)
         layers[_WHOLE] |= _rasterise(lanes[is_whole], near[is_whole])
         for layer, is_cut in (
             (_CUT_AHEAD, observation.is_cut_ahead),

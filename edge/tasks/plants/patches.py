@@ -8,10 +8,10 @@ import numpy as np
 from edge.core.frames import Array
 
 # A box has this much room for faint tips.
-_PAD_PX = 2
-# Patches up to this size are seed leaves or scraps, and make one plant where their boxes touch. Joining
+_PAD_PX = 4
+# Patches up to this size are seed leaves or scraps, and make one plant where they nearly touch. Joining
 # larger ones would box the bare ground between rows.
-_MAX_JOINED_PX = 20
+_MAX_JOINED_PX, _JOIN_PX = 20, 2
 _MIN_SIDE_PX = 2
 # A patch that spans more of the frame than this, and leaves it, is a row, and may get several boxes.
 _MAX_PLANT_SHARE = 0.6
@@ -31,12 +31,13 @@ def patch_boxes(mask: Array) -> Array:
     for x1, y1, x2, y2 in boxes[(sides_px >= _MIN_SIDE_PX) & ~is_plant & ~is_row].tolist():
         # A scrap within a plant's box is taken for a part of it.
         if not in_plant[y1:y2, x1:x2].all():
-            small[max(y1 - _PAD_PX, 0) : y2 + _PAD_PX, max(x1 - _PAD_PX, 0) : x2 + _PAD_PX] = 1
+            small[max(y1 - _JOIN_PX, 0) : y2 + _JOIN_PX, max(x1 - _JOIN_PX, 0) : x2 + _JOIN_PX] = 1
     large = boxes[is_plant].tolist()
     for index in np.flatnonzero(is_row).tolist():
         row = cv2.drawContours(np.zeros_like(mask), [outlines[index]], 0, (1,), cv2.FILLED)
         large += _stretches(row, boxes[index].tolist())
-    return np.vstack([(np.array(large, int).reshape(-1, 4) + pad).clip(0, limits), _outlines(small)[1]])
+    joined = _outlines(small)[1] - _JOIN_PX * np.sign(pad)
+    return (np.vstack([np.array(large, int).reshape(-1, 4), joined]) + pad).clip(0, limits)
 
 
 def _outlines(mask: Array) -> tuple[Sequence[Array], Array]:

@@ -74,8 +74,6 @@ class Targeting:
             is_clear = self._plant_visibility.clear_cells(found.picture, picture, targets, is_seen)
 
         misfit = fit.misfit(_SPOT_DOUBT if is_spot else _SPARING_DOUBT)
-        if is_spot:
-            xyxy, in_view = xyxy[:0], in_view[:0]
         observation = GroundObservation(is_seen, is_clear, targets, in_view, *view.truncated_ends(xyxy))
         self.planner.update(observation, motion, misfit, t_ns)
 

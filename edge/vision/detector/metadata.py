@@ -10,6 +10,8 @@ import numpy as np
 from edge.core.frames import Array
 
 MAX_CLASSES = 100_000
+# Of the threshold. A hold-out of a few easy pictures scores higher than the rest of its field will.
+_MAX_CONFIDENT_RATIO = 1.4
 
 
 class UnusableModel(Exception):
@@ -30,7 +32,7 @@ class ScoreProfile(NamedTuple):
         """`scores` are of all its boxes on held-out pictures. Without them the profile is a lenient one."""
         if scores is None or not (scores >= min_score).any():
             return cls(min_score / 2, min_score, 0.3)
-        confident = float(np.median(scores[scores >= min_score]))
+        confident = min(float(np.median(scores[scores >= min_score])), _MAX_CONFIDENT_RATIO * min_score)
         return cls(
             min_score / 2, confident, float((scores >= confident).sum() / (scores >= min_score / 2).sum())
         )
