@@ -7,6 +7,7 @@ from typing import NamedTuple
 from edge.core.frames import Array, Footage, Frame
 from edge.core.levels import WhiteLevel, to_8_bits
 from edge.engines.factory import read_metadata
+from edge.errors import InputError
 from edge.models import DETECTOR, VEGETATION
 from edge.tasks.plants.preprocess import is_usable, stretch_contrast, unreadable
 from edge.tasks.plants.settings import PlantSettings
@@ -42,6 +43,8 @@ class PlantFinder:
             self.use_detector(self.path, detector)
             # These are the detector's.
             own = {"model": None, "min_score": None, "precision": "fp32"}
+        elif settings.layout:
+            raise InputError("--layout is for a detector; name one with --model, or leave it out")
         self._vegetation = VegetationFinder(settings.model_copy(update=own), threads)
 
     def use_detector(self, path: Path, given: Detector | None = None) -> None:

@@ -104,6 +104,7 @@ def test_a_mask_of_another_size_is_refused(plants, tmp_path):
         {"um_per_px": 10},
         {"pairs": 20},
         {"gamma": 2.2},
+        {"layout": "yolov8"},
         {"polarity": "dark"},
         {"precision": "int8"},
         {"roi": (600, 0, 64, 64)},

@@ -10,7 +10,7 @@ from edge.reporting.plot import MAX_BARS, BarChart, Bars
 from edge.reporting.words import UNKNOWN, Entry
 from edge.tasks.plants.batch.results import PlantResults
 from edge.tasks.plants.crop_fit import Evidence
-from edge.tasks.plants.reasons import REASONS
+from edge.tasks.plants.reasons import MISFIT_REASONS, REASONS
 from edge.tasks.plants.validity import verdict
 from edge.tasks.study import Measured, Study
 from edge.tasks.tidy import Figure, TidyTable
@@ -21,11 +21,19 @@ _NOTE = (
 )
 
 
+def _cover_stands(entry: Entry) -> bool:
+    """It needs neither a crop model nor the motion."""
+    return set(entry.get("reasons", ())) <= {*MISFIT_REASONS, "motion_not_followed"}
+
+
 class PlantStudy(Study):
     RESULTS = PlantResults
     WORDING = Wording("Plant report", "The count can be trusted.", REASONS)
     TIDY = TidyTable(
-        figures=(Figure("plants", "Plants", is_main=True), Figure("cover_pct", "Cover", "%", is_main=True)),
+        figures=(
+            Figure("plants", "Plants", is_main=True),
+            Figure("cover_pct", "Cover", "%", is_main=True, stands=_cover_stands),
+        ),
         has_rows_by_picture=True,
     )
 
