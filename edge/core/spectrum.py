@@ -78,6 +78,17 @@ def bin_edges_um(smallest_um: float, largest_um: float) -> Array:
     return 100 * 2 ** (np.arange(np.floor(low), np.floor(high) + 2) / BINS_PER_OCTAVE)
 
 
+def _binned(diameter_um: Array, span_octaves: Array, amount: Array, edges_um: Array) -> Array:
+    """An entry that straddles an edge is shared, or all the bins would be up to half a span off."""
+    # A span is under a bin wide, so its two ends lie in one bin or in neighbours.
+    place, last = np.log2(np.maximum(diameter_um / edges_um[0], 1)) * BINS_PER_OCTAVE, len(edges_um) - 2
+    span = np.maximum(span_octaves * BINS_PER_OCTAVE, 1e-9)
+    upper = np.floor(place + span / 2)
+    over = np.minimum((place + span / 2 - upper) / span, 1)
+    bins = np.concatenate([upper - 1, upper]).clip(0, last).astype(np.intp)
+    return np.bincount(bins, np.concatenate([amount * (1 - over), amount * over]), last + 1)
+
+
 def build_spectrum(
     diameter_um: Array,
     weight: Array,
@@ -85,12 +96,13 @@ def build_spectrum(
     count: Array | None = None,
     median_share_margin: float | None = None,
     size_margin: float = 0.0,
+    pooled_octaves: float = 0.0,
 ) -> Spectrum | None:
     """The spectrum of drops that each stand for `weight` drops of the spray; None when there are none.
 
-    An entry may pool `count` droplets of one size. `median_share_margin` is the 95% margin of the
-    volume share under Dv50; without it the entries are taken as independent drops. `size_margin`
-    is the relative 95% margin of the sizing itself.
+    An entry may pool `count` droplets whose sizes span `pooled_octaves`. `median_share_margin` is the 95%
+    margin of the volume share under Dv50; without it the entries are taken as independent drops.
+    `size_margin` is the relative 95% margin of the sizing itself.
     """
     volume = weight * diameter_um**3
     if not volume.sum() > 0:
@@ -112,10 +124,13 @@ def build_spectrum(
     fines_missed = by_number.share_under(1.25 * range_um[0]) > 0.01
     moments = [float(weight @ diameter_um**power) for power in range(5)]
     fitted_um, fitted_n, misfit_pct = by_volume.rosin_rammler()
+    spans = pooled_octaves * (count > 1)
     return Spectrum(
         edges_um=edges.round(2).tolist(),
-        count=np.histogram(diameter_um, edges, weights=count)[0].round().astype(int).tolist(),
-        volume_fraction=(np.histogram(diameter_um, edges, weights=volume)[0] / volume.sum()).tolist(),
+        count=np.diff(_binned(diameter_um, spans, count, edges).cumsum().round(), prepend=0)
+        .astype(int)
+        .tolist(),
+        volume_fraction=(_binned(diameter_um, spans, volume, edges) / volume.sum()).tolist(),
         droplets=round(float(count.sum())),
         dv10_um=dv10,
         dv50_um=dv50,

@@ -64,3 +64,15 @@ def test_the_interval_covers_the_true_median_19_times_in_20():
         build_spectrum(rng.lognormal(5, 0.3, 1500), np.ones(1500), (20, 2000)).dv50_ci_um for _ in range(400)
     ]
     assert 0.91 < np.mean([low <= true <= high for low, high in intervals]) < 0.98
+
+
+@pytest.mark.parametrize("shift", [0.1, 0.5, 0.9])
+def test_pooled_droplets_fill_the_same_bins_wherever_their_own_edges_lie(shift):
+    diameter_um = np.random.default_rng(0).lognormal(np.log(200), 0.3, 200_000)
+    index = np.unique(np.floor(32 * np.log2(diameter_um / 100) + shift), return_inverse=True)[1]
+    count = np.bincount(index).astype(float)
+    means_um = np.cbrt(np.bincount(index, diameter_um**3) / count)
+    pooled = build_spectrum(means_um, count, (30, 1500), count, pooled_octaves=1 / 32)
+    singly = build_spectrum(diameter_um, np.ones(len(diameter_um)), (30, 1500))
+    assert np.cumsum(pooled.volume_fraction) == pytest.approx(np.cumsum(singly.volume_fraction), abs=0.003)
+    assert pooled.count == pytest.approx(singly.count, abs=200) and sum(pooled.count) == len(diameter_um)

@@ -15,6 +15,7 @@ GROUPS = 16
 # Taken in turn, the groups of a looped recording would each come to hold every drop, and so agree too well.
 _RANDOM_GROUPS = np.random.default_rng(0).integers(GROUPS, size=65521)
 BINS_PER_CLASS = 8
+BIN_OCTAVES = 1 / (focus.CLASSES_PER_OCTAVE * BINS_PER_CLASS)
 BINS = focus.CLASSES * BINS_PER_CLASS
 
 
@@ -32,7 +33,7 @@ class Sum(IntEnum):
 
 def size_bins(diameter_px: Array) -> Array:
     octaves = np.log2(diameter_px / focus.MIN_DIAMETER_PX)
-    return (octaves * focus.CLASSES_PER_OCTAVE * BINS_PER_CLASS).astype(np.intp).clip(0, BINS - 1)
+    return (octaves / BIN_OCTAVES).astype(np.intp).clip(0, BINS - 1)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from edge.core.spectrum import Spectrum, build_spectrum
+from edge.tasks.droplets.accumulator import BIN_OCTAVES
 from edge.tasks.droplets.measurement import Measurement
 from edge.tasks.droplets.spectra import SIZE_MARGIN
 
@@ -24,4 +25,5 @@ def merge_fan(measurements: Sequence[Measurement], widths: Iterable[float]) -> S
         (max(flux.range_um[0] for _, flux, _ in parts), min(flux.range_um[1] for _, flux, _ in parts)),
         np.concatenate([sample.count for sample, _, _ in parts]),
         size_margin=SIZE_MARGIN,
+        pooled_octaves=BIN_OCTAVES,
     )

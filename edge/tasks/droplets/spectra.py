@@ -9,7 +9,14 @@ from edge.core.frames import Array
 from edge.core.size_classes import Boundaries, Kind, classify
 from edge.core.spectrum import Cumulative, Spectrum, build_spectrum
 from edge.tasks.droplets import focus
-from edge.tasks.droplets.accumulator import BINS, BINS_PER_CLASS, GROUPS, SpectrumAccumulator, Sum
+from edge.tasks.droplets.accumulator import (
+    BIN_OCTAVES,
+    BINS,
+    BINS_PER_CLASS,
+    GROUPS,
+    SpectrumAccumulator,
+    Sum,
+)
 from edge.tasks.droplets.fit import hides_fines, misfit_reasons
 from edge.tasks.droplets.measurement import FluxSample, Measurement
 from edge.tasks.droplets.reasons import MIN_DROPLETS
@@ -59,7 +66,13 @@ def measure(accumulator: SpectrumAccumulator, scales: Scales) -> Measurement:
     def spectrum(kind: Kind, volumes: Array) -> Spectrum | None:
         margin = _median_share_margin(volumes) * accumulator.laps**0.5
         built = build_spectrum(
-            diameter_um, volumes[0] / diameter_um**3, (smallest_um, largest_um), count, margin, SIZE_MARGIN
+            diameter_um,
+            volumes[0] / diameter_um**3,
+            (smallest_um, largest_um),
+            count,
+            margin,
+            SIZE_MARGIN,
+            BIN_OCTAVES,
         )
         if built and hides_fines(accumulator.seen):
             built = replace(built, v100_lower_bound=True, v150_lower_bound=True)
