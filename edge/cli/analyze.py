@@ -105,7 +105,6 @@ def analyze(
     from edge.offline.opening import batch_error
     from edge.offline.summary import summary_lines
 
-    conditions = offline.Conditions(nozzle or (), pressure_bar or (), distance_mm or (), position_mm or ())
     if scheduler:
         # Dask logs a traceback for each fault that is then reported in one line.
         logging.disable(logging.ERROR)
@@ -117,7 +116,10 @@ def analyze(
             out,
             sheet=sheet,
             group_by=group_by or (),
-            conditions=conditions,
+            nozzle=nozzle,
+            pressure_bar=pressure_bar,
+            distance_mm=distance_mm,
+            position_mm=position_mm,
             video=video,
             masks=masks,
             threads=threads,

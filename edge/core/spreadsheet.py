@@ -106,7 +106,8 @@ def read_sheet(path: Path, columns: Mapping[str, Column]) -> Sheet:
         if len(each) > 1 and not columns[key].may_be_label:
             names = " and ".join(headings.typed[place] for place, _ in each)
             raise InputError(f"{path}: row {headings.place + 1}: the columns {names} mean the same; keep one")
-    if not (rows := list(_rows(path, headings))):
+    naming = [key for key, column in columns.items() if column.required and not column.is_numeric]
+    if not (rows := list(_rows(path, headings, naming))):
         raise InputError(f"{path}: there are no rows under its headings")
     units = {key: each[0][1] for key, each in headings.found.items() if columns[key].is_numeric}
     if _is_units_row(rows, units):
@@ -181,7 +182,7 @@ def _find(column: Column, headings: list[list[str]]) -> list[tuple[int, str]]:
     return []
 
 
-def _rows(path: Path, found: _Headings) -> Iterator[Row]:
+def _rows(path: Path, found: _Headings, naming: list[str]) -> Iterator[Row]:
     """Those under the headings. Blank rows, totals and repeats of the headings are no data."""
     typed, places = found.typed, {key: each[0][0] for key, each in found.found.items()}
     uses, labelled = Counter[str](), {}
@@ -194,10 +195,13 @@ def _rows(path: Path, found: _Headings) -> Iterator[Row]:
     for line, given in enumerate(found.grid.rows[found.place + 1 :], found.place + 2):
         cells = given + [""] * (width + 1)
         first = next((cell for cell in cells[:width] if not _NO_TEXT.fullmatch(cell)), "")
-        if not first or _TOTAL.fullmatch(first) or list(map(one_line, cells[:width])) == typed[:width]:
+        if not first or list(map(one_line, cells[:width])) == typed[:width]:
             continue
         wanted, labels = ({key: cells[place] for key, place in each.items()} for each in (places, labelled))
         row = Row(path, line, headings, wanted, labels)
+        # A row that names a file is data, though its first label be `average`.
+        if _TOTAL.fullmatch(first) and all(_is_in_totals(row.text(key), first) for key in naming):
+            continue
         # An unquoted comma in a number moves every later value into the wrong column.
         if has_commas and any(cells[width:]):
             raise InputError(f"{path}: row {line} has more cells than there are headings")
@@ -207,6 +211,11 @@ def _rows(path: Path, found: _Headings) -> Iterator[Row]:
             if has_commas and is_cut and cells[place].lstrip("-").isdecimal():
                 raise row.error(key, f"{cells[place]},{rest} may be one number; write it without the comma")
         yield row
+
+
+def _is_in_totals(name: str, first: str) -> bool:
+    """A spreadsheet's own row of totals may count the names."""
+    return name in ("", first) or (name.isdecimal() and first.casefold().startswith("total"))
 
 
 def _is_units_row(rows: list[Row], numeric: Collection[str]) -> bool:

@@ -64,6 +64,7 @@ def analyze(
     Bad inputs are listed under `errors`. If no input is good, InputError is raised, with a line for each,
     and `out` keeps what it had. `resuming` is told how many frames an interrupted run had measured.
     """
+    conditions = (conditions or Conditions()).taking(keywords)
     study = _open_study(settings or TaskSettings(), keywords)
     settings = study.settings
     _check_parallelism(settings.task, threads, chunk_frames, scheduler)
@@ -73,7 +74,7 @@ def analyze(
     for name, is_given in (drawings._asdict() | {"scheduler": scheduler}).items():
         if is_given and out is None:
             raise InputError(f"{name} needs a folder to write in; give out")
-    study_sheet, conditions = _open_sheet(sheet, study), conditions or Conditions()
+    study_sheet = _open_sheet(sheet, study)
     named, frames = paths_or_frames(inputs)
     if summaries := summaries_among(named):
         if any(drawings) or conditions.given:

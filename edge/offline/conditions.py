@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from edge.core.settings import option_name
 from edge.core.spreadsheet import METRES_PER, Column
@@ -46,6 +48,13 @@ class Conditions:
                 raise InputError(f"{option_name(name)}: it must be a number above 0")
         if not all(map(math.isfinite, self.position_mm)):
             raise InputError("--position-mm: it must be a finite number")
+
+    def taking(self, keywords: dict[str, Any]) -> "Conditions":
+        """Moves its own out of `keywords`. Each may be one value or several."""
+        given = {name: keywords.pop(name) for name in asdict(self) if name in keywords}
+        lists = {name: np.atleast_1d(each).tolist() for name, each in given.items() if each is not None}
+        merged = replace(self, **lists)
+        return replace(merged, nozzle=list(map(str, merged.nozzle)))
 
     @property
     def given(self) -> list[str]:

@@ -1,39 +1,37 @@
 """A study's groups in words and charts, for the report and the terminal."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from edge.offline.groups import LEFT_OUT, number_in
+from edge.offline.groups import LEFT_OUT, NAMING, number_in, whole_of_group
 from edge.reporting.plot import MAX_COLOURS, BarChart, Bars, Chart, LineChart, Series
 from edge.reporting.section import Rows, Section
 from edge.reporting.spectrum_charts import DIAMETER_UM, cumulative_curves
 from edge.reporting.words import UNKNOWN, Entry, validity
-from edge.tasks.tidy import Figure, TidyTable, value_at
-
-# Numbers under these headings are names, as 11003 is, and so make no axis.
-_NAMING = re.compile(r"nozzle|treat|trt|plot|block|rep|tree|\b(id|no|run|row|results)\b", re.IGNORECASE)
+from edge.tasks.tidy import Figure, TidyTable, is_valid, value_at
 
 
 def group_sections(summary: Entry, tidy: TidyTable) -> Iterator[Section]:
     if groups := summary["groups"]:
         by, figures = list(groups[0]["labels"]), _main_figures(groups, tidy)
+        wholes = {_name(group, by): whole_of_group(group, summary["wholes"]) for group in groups}
         table = {
             _name(group, by): {
                 "n": str(group["n"]),
                 **{_title(figure): _mean(group, figure, tidy) for figure in figures[:1]},
                 **{f"{figure.title}, CV": _cv(group, figure, tidy) for figure in figures[:1]},
                 **{_title(figure): _mean(group, figure, tidy) for figure in figures[1:]},
-                **_whole_figures(group["whole"], tidy),
+                **_whole_figures(wholes[_name(group, by)], tidy),
                 "Left out": _left_out(group) or UNKNOWN,
             }
             for group in groups
         }
-        charts: list[Any] = [_chart(groups, by, figure, tidy) for figure in figures]
+        charts: list[Any] = list(_whole_charts(wholes, tidy))
+        charts += (_chart(groups, by, figure, tidy) for figure in figures)
         charts += (chart for key in tidy.spectra for chart in _pooled_charts(groups, by, key))
         tables = {"Mean ± standard deviation": Rows.by_name(", ".join(by), table)}
         note = "A figure that is not valid is left out of its mean. All the figures are in groups.csv."
@@ -71,11 +69,10 @@ def group_lines(summary: Entry, tidy: TidyTable) -> Iterator[str]:
         yield f"Groups by {', '.join(by)}:"
         for group in groups:
             means = [
-                f"{each.title} {_mean(group, each, tidy)} {each.unit}".strip()
+                f"{each.title} {_mean(group, each, tidy, each.unit)}"
                 for each in figures
                 if _of(group, each, tidy, "n")
             ]
-            means += (f"{name}: {text}" for name, text in _whole_figures(group["whole"], tidy).items())
             left_out = _left_out(group)
             yield (
                 f"  {_name(group, by)}: "
@@ -108,20 +105,33 @@ def _number(value: float | None, like: float | None = None) -> str:
     return f"{value:.{max(2 - math.floor(math.log10(abs(like or value or 100))), 0)}f}"
 
 
-def _mean(group: Entry, figure: Figure, tidy: TidyTable) -> str:
+def _mean(group: Entry, figure: Figure, tidy: TidyTable, unit: str = "") -> str:
     mean, sd, count, is_bound = (
         _of(group, figure, tidy, name) for name in ("mean", "sd", "n", "lower_bound")
     )
     text = "≥ " * bool(is_bound) + " ± ".join([_number(mean), *([] if sd is None else [_number(sd, mean)])])
-    return text + f" (n {count})" * (0 < count < group["n"])
+    return f"{text} {unit}".strip() + f" (n {count})" * (0 < count < group["n"])
 
 
-def _whole_figures(whole: Entry | None, tidy: TidyTable) -> dict[str, str]:
+def _whole_figures(whole: Entry, tidy: TidyTable) -> dict[str, str]:
     if not whole:
         return {}
-    doubts = {"Doubts": ", ".join(whole["reasons"]).replace("_", " ")} if whole["reasons"] else {}
+    reasons = ", ".join(tidy.whole_doubts(whole)).replace("_", " ")
+    doubts = {"Doubts": reasons} if reasons else {}
     values = {_title(each): value_at(whole, each.key) for each in tidy.whole_figures}
     return {title: _number(value) for title, value in values.items() if value is not None} | doubts
+
+
+def _whole_charts(wholes: dict[str, Entry], tidy: TidyTable) -> Iterator[BarChart]:
+    """They come first: a fan's Dv50 is not the mean of its positions'."""
+    for figure in filter(lambda each: each.is_main, tidy.whole_figures):
+        values = {
+            name + " (not valid)" * (not is_valid(whole)): value
+            for name, whole in wholes.items()
+            if (value := value_at(whole, figure.key)) is not None
+        }
+        if values:
+            yield BarChart(figure.title, _title(figure), [Bars("", values)], form=".4g")
 
 
 def _cv(group: Entry, figure: Figure, tidy: TidyTable) -> str:
@@ -139,7 +149,7 @@ def _axis(groups: list[Entry], by: list[str]) -> str | None:
     """The last heading over a quantity."""
     for heading in reversed(by):
         numbers = {number_in(group["labels"][heading]) for group in groups}
-        if len(numbers) > 1 and None not in numbers and not _NAMING.search(heading):
+        if len(numbers) > 1 and None not in numbers and not NAMING.search(heading):
             return heading
     return None
 

@@ -1,5 +1,6 @@
 """The mean, scatter and pooled spectrum of each group of a study's results."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,14 +11,14 @@ from edge.core.cells import parse_quantity
 from edge.core.spectrum import BINS_PER_OCTAVE, bin_edges_um
 from edge.core.spreadsheet import PLAIN_NUMBER, heading_key, heading_words, some_of
 from edge.errors import InputError
-from edge.reporting.summary import plain_json
 from edge.reporting.words import Entry
-from edge.tasks.study import Study
 from edge.tasks.tidy import Figure, TidyTable, is_valid, outcome_of, value_at
 
 POOLED_FIGURES = ("dv10_um", "dv50_um", "dv90_um", "span")
 # Why a row may be missing from its group's means. Each has a count, `n_` and its name.
 LEFT_OUT = ("not_valid", "excluded", "lost", "failed")
+# Numbers under these headings are names, as 11003 is: they make no axis, and plot 1.10 is not plot 1.1.
+NAMING = re.compile(r"nozzle|treat|trt|plot|block|rep|tree|\b(id|no|run|row|results)\b", re.IGNORECASE)
 
 
 def choose_headings(group_by: str | Sequence[str], headings: Sequence[str]) -> list[str]:
@@ -54,8 +55,15 @@ def number_in(label: str) -> float | None:
     )
 
 
-def summarise_groups(rows: list[Entry], by: list[str], study: Study, warnings: list[str]) -> list[Entry]:
+def summarise_groups(rows: list[Entry], by: list[str], tidy: TidyTable, warnings: list[str]) -> list[Entry]:
     """`rows` are the results, and the sheet's rows that have none."""
+    return [{"labels": labels, **_group(each, tidy)} for labels, each in members_of(rows, by, warnings)]
+
+
+def members_of(
+    rows: list[Entry], by: list[str], warnings: list[str]
+) -> list[tuple[dict[str, str], list[Entry]]]:
+    """Each group's labels and rows."""
     if others := [row["source"] for row in rows if not row["labels"].keys() >= set(by)]:
         warnings.append(f"these have no labels, and so are in no group: {some_of(others)}")
     rows = [row for row in rows if row["labels"].keys() >= set(by)]
@@ -67,24 +75,21 @@ def summarise_groups(rows: list[Entry], by: list[str], study: Study, warnings: l
     for heading in by:
         if blank := [row["source"] for row in rows if not row["labels"][heading] and row["source"]]:
             warnings.append(f"with no {heading}, these are grouped apart: {some_of(blank)}")
-    groups = [
-        {
-            "labels": {heading: label for heading, (_, label) in zip(by, key, strict=True)},
-            **_group(each, study.TIDY),
-            "whole": plain_json(study.whole_of(each)),
-        }
+    return [
+        ({heading: label for heading, (_, label) in zip(by, key, strict=True)}, each)
         for key, each in sorted(members.items())
     ]
-    if sum(bool(group["whole"]) for group in groups) > 1:
-        name = study.TIDY.whole.replace("_", " ")
-        warnings.append(f"the batch's {name} takes all the groups together; each one's own is in groups.csv")
-    return groups
+
+
+def whole_of_group(group: Entry, wholes: list[Entry]) -> Entry:
+    """The fan, swath or dose series that is made of just this group; or else nothing."""
+    return next((whole for whole in wholes if whole["labels"] == group["labels"]), {})
 
 
 def _levels(heading: str, labels: list[str], warnings: list[str]) -> dict[str, tuple[float, str]]:
     """For each label, its rank and its first spelling. Numbers rise, and words keep the sheet's order."""
     first: dict[Any, str] = {}
-    spellings = {label: first.setdefault(_level(label), label) for label in dict.fromkeys(labels)}
+    spellings = {label: first.setdefault(_level(label, heading), label) for label in dict.fromkeys(labels)}
     if merged := [f"{label!r} as {usual!r}" for label, usual in spellings.items() if label != usual]:
         warnings.append(f"{heading}: groups take {some_of(merged)}")
     numbers = {label: number_in(label) for label in first.values()}
@@ -92,8 +97,9 @@ def _levels(heading: str, labels: list[str], warnings: list[str]) -> dict[str, t
     return {label: (ranks[usual] or 0, usual) for label, usual in spellings.items()}
 
 
-def _level(label: str) -> Any:
-    return float(label) if PLAIN_NUMBER.fullmatch(label) else "".join(label.casefold().split())
+def _level(label: str, heading: str) -> Any:
+    is_number = label.isdecimal() if NAMING.search(heading) else PLAIN_NUMBER.fullmatch(label)
+    return float(label) if is_number else "".join(label.casefold().split())
 
 
 def _group(rows: list[Entry], tidy: TidyTable) -> Entry:

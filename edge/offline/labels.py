@@ -132,7 +132,7 @@ class StudySheet:
         )
 
     def _absent(self, listings: Iterable[Listing], within: dict[Any, list[Any]]) -> Iterator[Entry]:
-        missing = []
+        missing, unpaired = [], dict[Path, Listing]()
         for listing in listings:
             path, outcome = self._paths.get(listing), listing.mark
             count = len(within.get(path, ())) if path else 0
@@ -145,14 +145,18 @@ class StudySheet:
                 # Its own error says why.
                 outcome = "failed"
             elif not outcome and path:
-                outcome, cause = "lost", f"it was not found in {listing.name}"
-                self.warnings.append(
-                    str(listing.error(f"{cause}; check the numbers of that file's other rows"))
-                )
+                outcome = "failed"
+                unpaired.setdefault(path, listing)
             elif not outcome:
                 outcome = "lost"
                 missing.append(listing)
             yield {"source": listing.name, "card": listing.card, "outcome": outcome, **_labelled(listing, {})}
+        for path, listing in unpaired.items():
+            cause = (
+                f"{listing.name} lacks a card or page that its rows number ({len(within[path])} found), and "
+                "labels are never guessed; mark the missing one's row as lost, or scan it again"
+            )
+            self.errors.append(str(listing.error(cause)))
         if missing and self._study.INPUTS_GET_LOST:
             named = some_of([f"{each.name} (row {each.row.line})" for each in missing])
             self.warnings.append(f"{self.path}: taken as lost, since there is no such file: {named}")
@@ -179,4 +183,7 @@ def _chosen(listing: Listing, entries: list[tuple[Path, Entry]], rows: list[List
     # With a card for each row, only the order counts: numbers may skip lost cards, or run through a trial.
     if len(present) == len(chosen):
         return [chosen[present.index(listing.card)]] if listing.card in present else []
+    # The card that was not found may be any of them, and would shift the labels of all that follow it.
+    if max(present, default=0) > len(chosen):
+        return []
     return chosen[max(listing.card - 1, 0) : listing.card]

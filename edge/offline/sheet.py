@@ -21,7 +21,7 @@ _COLUMNS = {
     "folder": Column(("folder", "directory"), required=False),
     "exclude": Column(("exclude", "excluded", "omit", "skip", "left out"), required=False),
     "include": Column(("include", "included", "use"), required=False),
-    "lost": Column(("lost", "missing"), required=False),
+    "lost": Column(("lost",), required=False),
     "status": Column(("status",), required=False),
 }
 _PLACE_COLUMNS = {

@@ -7,11 +7,10 @@ from itertools import pairwise
 from typing import Any
 
 from edge.core.spreadsheet import PLAIN_NUMBER
-from edge.offline.groups import POOLED_FIGURES, summarise_groups
+from edge.offline.groups import POOLED_FIGURES, summarise_groups, whole_of_group
 from edge.reporting.output import Output
 from edge.reporting.summary import plain_json
 from edge.reporting.words import Entry
-from edge.tasks.study import Study
 from edge.tasks.tidy import TidyTable, is_valid, outcome_of, value_at
 
 _GROUPS, _SPECTRA = "groups.csv", "group_spectra.csv"
@@ -21,33 +20,30 @@ def table_names(tidy: TidyTable, by: list[str]) -> list[str]:
     return [tidy.name] + [_GROUPS] * bool(by) + [_SPECTRA] * bool(by and tidy.spectra)
 
 
-def write_study_tables(
-    results: list[Entry], absent: list[Entry], by: list[str], study: Study, output: Output
-) -> Entry:
-    """`absent` are the sheet's rows that have no result. Returns keys for the summary."""
-    rows, tidy = plain_json([*results, *absent]), study.TIDY
+def study_rows(results: list[Entry], absent: list[Entry]) -> list[Entry]:
+    """In the sheet's order. `absent` are its rows that have no result."""
+    rows: list[Entry] = plain_json([*results, *absent])
     # Compared results each have a sheet of their own.
     folders = list(dict.fromkeys(row["labels"].get("results") for row in rows))
     rows.sort(key=lambda row: (folders.index(row["labels"].get("results")), row.get("sheet_row", math.inf)))
-    tables = {tidy.name: _labelled([(row["labels"], _tidy_row(row, tidy)) for row in rows], tidy)}
+    return rows
+
+
+def write_study_tables(
+    rows: list[Entry], wholes: list[Entry], by: list[str], tidy: TidyTable, output: Output
+) -> Entry:
+    """Returns keys for the summary."""
     warnings: list[str] = []
-    groups = summarise_groups(rows, by, study, warnings) if by else []
-    has_wholes = any(group["whole"] for group in groups)
-    tables[_GROUPS] = _labelled(
-        [
-            (
-                group["labels"],
-                _group_row(group) | (_whole_row(group["whole"] or {}, tidy) if has_wholes else {}),
-            )
-            for group in groups
-        ]
-    )
-    tables[_SPECTRA] = _labelled([(group["labels"], row) for group in groups for row in _bin_rows(group)])
-    for name, table in tables.items():
-        if table:
-            output.open_table(name)
-            output.table(name).write_rows(table)
-    return {"not_measured": absent, "groups": groups, "warnings": warnings}
+    groups = summarise_groups(rows, by, tidy, warnings) if by else []
+    owned = [whole_of_group(group, wholes) for group in groups]
+    group_rows = [
+        (group["labels"], _group_row(group) | (_whole_row(whole, tidy) if any(owned) else {}))
+        for group, whole in zip(groups, owned, strict=True)
+    ]
+    write_labelled(tidy.name, [(row["labels"], _tidy_row(row, tidy)) for row in rows], output, tidy)
+    write_labelled(_GROUPS, group_rows, output)
+    write_labelled(_SPECTRA, [(group["labels"], row) for group in groups for row in _bin_rows(group)], output)
+    return {"groups": groups, "warnings": warnings}
 
 
 def _tidy_row(row: Entry, tidy: TidyTable) -> Entry:
@@ -66,7 +62,7 @@ def _tidy_row(row: Entry, tidy: TidyTable) -> Entry:
 
 
 def _group_row(group: Entry) -> Entry:
-    return {name: value for name, value in group.items() if name not in ("labels", "pooled", "whole")} | {
+    return {name: value for name, value in group.items() if name not in ("labels", "pooled")} | {
         f"{key}_pooled_{name}".removeprefix("spectrum_"): spectrum and spectrum[name]
         for key, spectrum in group["pooled"].items()
         for name in POOLED_FIGURES
@@ -75,10 +71,8 @@ def _group_row(group: Entry) -> Entry:
 
 def _whole_row(whole: Entry, tidy: TidyTable) -> Entry:
     figures = {tidy.column(each.key): value_at(whole, each.key) for each in tidy.whole_figures}
-    return {
-        f"{tidy.whole}_{name}": value
-        for name, value in (figures | {"reasons": " ".join(whole.get("reasons", ()))}).items()
-    }
+    reasons = " ".join(tidy.whole_doubts(whole)) if whole else ""
+    return {f"{tidy.whole}_{name}": value for name, value in (figures | {"reasons": reasons}).items()}
 
 
 def _bin_rows(group: Entry) -> Iterator[Entry]:
@@ -89,10 +83,12 @@ def _bin_rows(group: Entry) -> Iterator[Entry]:
             yield {"spectrum": key, "from_um": from_um, "to_um": to_um, **own}
 
 
-def _labelled(rows: list[tuple[dict[str, str], Entry]], tidy: TidyTable | None = None) -> list[Entry]:
+def write_labelled(
+    name: str, rows: list[tuple[dict[str, str], Entry]], output: Output, tidy: TidyTable | None = None
+) -> None:
     """The labels go before the figures. One whose heading is a figure's too is kept only if they differ."""
     if not rows:
-        return []
+        return
     columns = {}
     for heading in dict.fromkeys(heading for labels, _ in rows for heading in labels):
         if heading not in rows[0][1]:
@@ -100,12 +96,14 @@ def _labelled(rows: list[tuple[dict[str, str], Entry]], tidy: TidyTable | None =
         elif any(_differ(_cell(labels.get(heading, "")), row[heading]) for labels, row in rows):
             columns[f"sheet_{heading}"] = heading
     leading = ("source", *tidy.identity) if tidy else ()
-    return [
+    table = [
         dict.fromkeys(leading)
-        | {name: _cell(labels.get(heading, "")) for name, heading in columns.items()}
+        | {column: _cell(labels.get(heading, "")) for column, heading in columns.items()}
         | row
         for labels, row in rows
     ]
+    output.open_table(name)
+    output.table(name).write_rows(table)
 
 
 def _cell(label: str) -> Decimal | str | None:

@@ -12,7 +12,8 @@ from edge.offline.labels import StudySheet
 from edge.offline.names import absolute
 from edge.offline.opening import Opened
 from edge.offline.result import Analysis
-from edge.offline.study_tables import write_study_tables
+from edge.offline.study_tables import study_rows, write_study_tables
+from edge.offline.wholes import summarise_wholes
 from edge.reporting.output import Output
 from edge.reporting.page import render_report
 from edge.reporting.summary import SUMMARY_VERSION, plain_json, printable
@@ -33,25 +34,30 @@ def summarise_batch(
     """`conditions` are those that options gave, which are labels too."""
     results = [each for recording in measured for each in _results(recording, study, conditions)]
     absent = sheet.label(results)
-    errors = [*opened.errors, *sheet.errors]
-    own = study.summarise(
-        measured, not errors and all(row["outcome"] == "excluded" for row in absent), output
-    )
-    tables = write_study_tables([entry for _, entry in results], absent, by, study, output)
+    own = study.summarise(measured)
+    rows = study_rows([entry for _, entry in results], absent)
+    wholes = summarise_wholes(rows, by, study, not opened.errors, output)
+    tables = write_study_tables(rows, wholes["wholes"], by, study.TIDY, output)
     recordings = [recording.summary for recording in measured]
-    warnings = [warning for each in (*recordings, own, tables) for warning in each.get("warnings", ())]
+    warnings = [
+        warning for each in (*recordings, own, wholes, tables) for warning in each.get("warnings", ())
+    ]
     shared = recordings[0] if len(recordings) == 1 else dict.fromkeys(recordings[0])
     warnings = [*sheet.warnings, *warnings, *opened.passed_over]
-    return _summary(study, shared | own | tables, warnings, [*errors, *own.get("errors", ())], recordings)
+    errors = [*opened.errors, *sheet.errors, *own.get("errors", ())]
+    keys = shared | own | wholes | tables | {"not_measured": absent}
+    return _summary(study, keys, warnings, errors, recordings)
 
 
 def summarise_comparison(
     study: Study, found: Entry, sheet: StudySheet, by: list[str], output: Output
 ) -> Analysis:
     """`found` is from `read_results`."""
-    tables = write_study_tables(found["compared"], found["not_measured"], by, study, output)
+    tables = write_study_tables(
+        study_rows(found["compared"], found["not_measured"]), [], by, study.TIDY, output
+    )
     warnings = [*sheet.warnings, *found["warnings"], *tables["warnings"]]
-    return _summary(study, {"source": None, **found, **tables}, warnings, sheet.errors, [])
+    return _summary(study, {"source": None, "wholes": [], **found, **tables}, warnings, sheet.errors, [])
 
 
 def _results(recording: Measured, study: Study, conditions: list[str]) -> Iterator[tuple[Path, Entry]]:
@@ -90,7 +96,9 @@ def write_summary(summary: Analysis, study: Study, measured: list[Measured], out
     report_path, summary_path = output.stage("report.html"), output.stage("summary.json")
     summary["files"] = [name for name in output.names if not name.startswith(".")]
     own = (
-        study.sections(summary, measured) if measured else [results_section(summary["compared"], study.TIDY)]
+        study.sections(summary, measured, output.staging)
+        if measured
+        else [results_section(summary["compared"], study.TIDY)]
     )
     sections = chain(group_sections(summary, study.TIDY), own, absent_sections(summary))
     applying = TASKS[summary["task"]].settings.load().model_fields

@@ -3,6 +3,7 @@
 from typing import Any
 
 from edge.core.frames import Footage
+from edge.core.spreadsheet import heading_key
 
 UNKNOWN = "–"
 PSI_PER_BAR = 14.5038
@@ -12,6 +13,7 @@ _RATE_SOURCES = {
     "container": "from the video container, which often holds only the playback rate",
     "simulator": "from the simulator",
 }
+_CONDITION_UNITS = ("", "bar", "psi", "mm")
 _ROSIN_RAMMLER = "X {rosin_rammler_um:.0f} µm, n {rosin_rammler_n:.2f}, gap {rosin_rammler_misfit_pct:.1f}%"
 
 Entry = dict[str, Any]
@@ -55,9 +57,12 @@ def condition_figures(conditions: Entry) -> dict[str, str]:
 
 
 def circumstances(recording: Entry) -> dict[str, str]:
-    """Its conditions, and the user's other labels."""
-    others = {name: text for name, text in labels(recording).items() if name not in recording["conditions"]}
-    return condition_figures(recording["conditions"]) | others
+    """Its conditions, and the user's other labels. Those that only repeat a condition are left out."""
+    figures = condition_figures(recording["conditions"])
+    repeats = {heading_key(f"{title} {unit}") for title in figures for unit in _CONDITION_UNITS}
+    return figures | {
+        name: text for name, text in labels(recording).items() if heading_key(name) not in repeats
+    }
 
 
 def recording_figures(recording: Entry) -> dict[str, str]:
@@ -85,6 +90,11 @@ def flagged_name(entry: Entry) -> str:
 def labels(entry: Entry) -> dict[str, str]:
     """The user's own, by their headings in the sheet."""
     return {heading: text for heading, text in (entry.get("labels") or {}).items() if text}
+
+
+def whole_name(title: str, whole: Entry) -> str:
+    """Of a group's fan, swath or dose series."""
+    return " of ".join(filter(None, [title, ", ".join(labels(whole).values())]))
 
 
 def headline(recording: Entry, things: str) -> str:

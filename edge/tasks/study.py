@@ -58,7 +58,7 @@ class Study:
     TIDY: ClassVar[TidyTable] = TidyTable()
     # Its own name for `--sheet`, with which its own columns must be there.
     SHEET_OPTION: ClassVar[str] = ""
-    # The options that only `summarise` reads, so that changing them measures nothing again.
+    # The options that only `summarise` and `whole_of` read, so that changing them measures nothing again.
     SUMMARY_OPTIONS: ClassVar[tuple[str, ...]] = ()
     # Whether a row whose file is missing stands for something lost in the field, rather than for a mistake.
     INPUTS_GET_LOST: ClassVar[bool] = False
@@ -99,19 +99,27 @@ class Study:
         """The same, from a finished summary.json."""
         return [row for each in summary["recordings"] for row in each.get("pictures") or [each]]
 
-    def summarise(self, recordings: list[Measured], all_measured: bool, output: Output) -> Entry:
+    def summarise(self, recordings: list[Measured]) -> Entry:
         """Keys for the top level of summary.json. `warnings` and `errors` are added to the others.
 
         It uses only what the recordings hold, since an earlier run may have completed them.
         """
         return {}
 
-    def whole_of(self, rows: list[Entry]) -> Entry | None:
-        """Follows `summarise`: the fan, swath or series that one group's rows make up, if they do."""
+    def place_of(self, row: Entry) -> Any:
+        """A result's or a lost row's place in a fan, swath or dose series. None if it is in none."""
         return None
 
-    def sections(self, summary: Entry, recordings: list[Measured]) -> Iterable[Section]:
-        """The report, from summary.json's content. The settings follow."""
+    def whole_of(self, rows: list[Entry], all_read: bool) -> Entry | None:
+        """Follows `summarise`: what rows with places make up, if they do. It may hold `warnings`."""
+        raise NotImplementedError
+
+    def write_whole(self, whole: Entry, number: int, output: Output) -> dict[str, list[Entry]]:
+        """Returns the rows of its tables, for labelling. `number` is 0 for the only whole, or else from 1."""
+        raise NotImplementedError
+
+    def sections(self, summary: Entry, recordings: list[Measured], folder: Path) -> Iterable[Section]:
+        """The report, from summary.json's content and the files in `folder`. The settings follow."""
         raise NotImplementedError
 
     @staticmethod

@@ -5,6 +5,7 @@ The same declaration gives groups.csv and the report's charts of groups.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 from edge.reporting.words import Entry
@@ -58,9 +59,13 @@ class TidyTable:
     spectra: Sequence[str] = ()
     # Whether a folder of stills gives rows for each picture, rather than one for them all.
     has_rows_by_picture: bool = False
-    # What a group's results may make up together, such as a swath, and its figures: see `Study.whole_of`.
+    # What results at several places may make up together, such as a swath: see `Study.whole_of`. These give
+    # its name in groups.csv, its key in the summary, what a place is called, its figures and its doubts.
     whole: str = ""
+    whole_key: str = ""
+    place: str = "position"
     whole_figures: Sequence[Figure] = ()
+    whole_doubts: Callable[[Entry], list[str]] = itemgetter("reasons")
 
     def column(self, key: str) -> str:
         return self.renamed.get(key) or key.replace(".", "_")

@@ -51,7 +51,7 @@ def test_it_is_the_offline_function_and_is_imported_only_when_used():
 def test_the_result_reads_as_the_files_do(from_file):
     result, out = from_file
     assert result == json.loads((out / "summary.json").read_text())
-    assert set(result.tables) == {"detections", "droplets", "recordings"}
+    assert set(result.tables) == {"detections", "droplets", "bins", "over_time", "recordings"}
     for name in ("detections", "droplets"):
         table = result.tables[name]
         with (out / f"{name}.csv").open() as file:

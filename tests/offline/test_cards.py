@@ -117,18 +117,30 @@ def test_each_group_has_a_swath_of_its_own(trial, tmp_path):
             shutil.copy(trial / f"{name}.png", tmp_path / f"{boom}{place}.png")
             rows.append(f"{boom}{place},{boom},{step * place}")
     (tmp_path / "a.csv").write_text("\n".join(rows))
-    summary = analyze([], None, CARDS, sheet=tmp_path / "a.csv", group_by="boom")
+    summary = analyze([], tmp_path / "out", CARDS, sheet=tmp_path / "a.csv", group_by="boom")
     assert summary.tables["groups"]["swath_racetrack_m"] == pytest.approx([6, 12], rel=0.08)
-    assert "takes all the groups together" in summary["warnings"][-1]
+    assert summary["trial"] is None and (tmp_path / "out/heat_map-2.jpg").exists()
+    assert summary.tables["pattern"]["boom"].tolist() == ["low"] * 5 + ["high"] * 5
+    assert "Field trial of high" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("rows", ["1,a,|2,b,lost|3,c,", "12,c,|11,a,", "1,a,|2,c,|3,b,"])
+@pytest.mark.parametrize("rows", ["1,a,|2,b,lost|3,c,", "12,c,|11,a,", "1,a,|2,c,|3,b,lost"])
 def test_the_cards_of_a_scan_keep_their_labels_when_one_is_lost(trial, tmp_path, rows):
     lines = ["card,plot,status,file", *(f"{row},right" for row in rows.split("|")), "Scanned on Friday"]
     (tmp_path / "a.csv").write_text("\n".join(lines))
     summary = analyze(trial / "right.png", None, CARDS, sheet=tmp_path / "a.csv")
     assert [card["labels"]["plot"] for card in summary["cards"]] == ["a", "c"] and not summary["errors"]
     assert [row["labels"]["plot"] for row in summary["not_measured"]] == ["b"] * ("b" in rows)
+
+
+@pytest.mark.parametrize("first", [1, 11])
+def test_no_label_is_guessed_when_a_card_of_a_scan_is_not_found(trial, tmp_path, first):
+    rows = (f"right,{first + at},{plot}" for at, plot in enumerate("abc"))
+    (tmp_path / "a.csv").write_text("\n".join(["file,card,plot", *rows]))
+    summary = analyze(trial / "right.png", None, CARDS, sheet=tmp_path / "a.csv", group_by="plot")
+    assert [(each["n"], each["n_failed"]) for each in summary["groups"]] == [(0, 1)] * 3
+    [error] = summary["errors"]
+    assert "(2 found)" in error and not any(card["labels"] for card in summary["cards"])
 
 
 def test_a_row_with_no_position_is_left_out_and_units_are_converted(trial, tmp_path):

@@ -12,11 +12,8 @@ from edge.core.spectrum import build_spectrum
 from edge.errors import InputError
 from edge.offline import workers
 from edge.offline.groups import choose_headings, summarise_groups
-from edge.settings import TaskSettings
-from edge.tasks.droplets.batch.study import DropletStudy
-from edge.tasks.droplets.settings import DropletBatchSettings
+from edge.tasks.droplets.batch.tidy import TIDY
 
-STUDY = DropletStudy(TaskSettings(), DropletBatchSettings())
 SHEET = "file,Nozzle,Pressure (psi),um_per_px\n" + "".join(
     f"{name},{nozzle},{psi},{scale}\n"
     for name, nozzle, psi, scale in [
@@ -95,7 +92,7 @@ def test_a_pooled_spectrum_is_that_of_all_the_droplets_together():
         return build_spectrum(diameter_um, np.ones(len(diameter_um)), (60, 400)).to_dict()
 
     rows = [{"source": "a", "labels": {"A": "1"}, "flux": spectrum(each)} for each in samples]
-    [group], whole = summarise_groups(rows, ["A"], STUDY, []), spectrum(np.concatenate(samples))
+    [group], whole = summarise_groups(rows, ["A"], TIDY, []), spectrum(np.concatenate(samples))
     for key in ("edges_um", "count", "dv10_um", "dv50_um", "dv90_um"):
         assert group["pooled"]["flux"][key] == pytest.approx(whole[key], rel=0.015)
 
@@ -103,13 +100,18 @@ def test_a_pooled_spectrum_is_that_of_all_the_droplets_together():
 def test_spellings_of_a_label_are_one_group_and_numbers_rise():
     labels = [("XR 11003", "10"), ("ai", "2.0"), ("xr11003", "2"), ("XR 11003", "2")]
     rows, warnings = [{"source": "a", "labels": {"N": nozzle, "P": bar}} for nozzle, bar in labels], []
-    groups = summarise_groups(rows, ["N", "P"], STUDY, warnings)
+    groups = summarise_groups(rows, ["N", "P"], TIDY, warnings)
     assert [(*each["labels"].values(), each["n"]) for each in groups] == [
         ("XR 11003", "2.0", 2),
         ("XR 11003", "10", 1),
         ("ai", "2.0", 1),
     ]
     assert "'xr11003' as 'XR 11003'" in warnings[0]
+
+
+def test_numbers_that_are_names_are_not_rounded():
+    rows = [{"source": "a", "labels": {"Plot": plot}} for plot in ("1.1", "1.10", "02", "2")]
+    assert [each["n"] for each in summarise_groups(rows, ["Plot"], TIDY, [])] == [1, 1, 2]
 
 
 def test_an_unknown_heading_is_refused_with_the_known_ones():
@@ -122,10 +124,28 @@ def test_regrouping_measures_nothing_again(again, folder, tmp_path, measured):
         result = again(group_by="nozzle", fan=True)
         assert not measured and result.tables["groups"]["n"].tolist() == [3, 0] and "fan" in result
         assert tables(tmp_path / "out") == tables(folder / "out")
-    a, b, c, _ = (each["flux"] for each in result["recordings"])
-    assert a["dv50_um"] < result.tables["groups"]["fan_flux_dv50_um"][0] < max(b["dv50_um"], c["dv50_um"])
+    assert result["wholes"][0]["reasons"] == ["several_sprays"]
     again()
     assert not measured and not (tmp_path / "out/groups.csv").exists()
+
+
+def test_each_nozzle_has_a_fan_of_its_own(again, tmp_path):
+    text = "file,nozzle,position (cm),um_per_px,exclude\na,A,0,20,\nb,A,10,40,\nc,B,0,30,\nd,B,10,30,"
+    result = again(text, fan=True, group_by="nozzle")
+    first, second = result["wholes"]
+    a, b, c, _ = (each["flux"]["dv50_um"] for each in result["recordings"])
+    assert result["fan"] is None and first["sources"] == ["a.npy", "b.npy"] and first["valid"]
+    assert second["volume_shares"] == pytest.approx([0.5, 0.5])
+    assert a < first["flux"]["dv50_um"] < b
+    assert result.tables["groups"]["fan_flux_dv50_um"][1] == pytest.approx(c, rel=0.005)
+    assert {"whole fan of A", "whole fan of B"} < set(result.tables["bins"]["source"])
+    assert "Whole fan of B" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert len(again(text, fan=True, group_by="nozzle,position")["wholes"]) == 2
+    assert again(text, fan=True)["fan"]["reasons"] == ["several_sprays"]
+    # An excluded repeat leaves the fan whole, and an excluded position does not.
+    text = text.replace("B", "A") + "x"
+    assert again(text, fan=True)["fan"]["valid"]
+    assert again(text.replace("d,A,10", "d,A,5"), fan=True)["fan"]["reasons"] == ["position_missing"]
 
 
 def test_only_a_row_whose_settings_changed_is_measured_again(again, folder, tmp_path, measured):

@@ -147,9 +147,9 @@ def test_no_column_is_cut_off_on_paper(browse, analyze, coarse, tmp_path):
 def test_150_recordings_can_be_mailed(coarse, tmp_path, monkeypatch):
     sections = DropletStudy.sections
 
-    def repeated(study, summary, measured):
+    def repeated(study, summary, measured, folder):
         recordings = [summary["recordings"][0] | {"source": f"run {number}.npy"} for number in range(150)]
-        return sections(study, summary | {"recordings": recordings}, measured * 150)
+        return sections(study, summary | {"recordings": recordings}, measured * 150, folder)
 
     monkeypatch.setattr(DropletStudy, "sections", repeated)
     edge.analyze(coarse.path, tmp_path, um_per_px=22, fps=2000, threads=1)
@@ -189,7 +189,7 @@ def test_cards_come_in_swath_order_under_their_map_and_can_be_enlarged(browse, t
     )
     page, in_order = browse(run), sorted(places, key=places.get)
     assert page["headings"][:6] == ["Field trial", "All cards", *in_order]
-    assert re.findall(r"(\w\.png)\t(\d+) m\t", page["text"]) == [
+    assert re.findall(r"(\w\.png)\tyes\t(\d+) m\t", page["text"]) == [
         (name, str(places[name])) for name in in_order
     ]
     pattern = page["charts"][0]

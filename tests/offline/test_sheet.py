@@ -136,10 +136,14 @@ def test_what_is_lost_or_excluded_is_a_row_and_no_error(study, tmp_path):
     assert columns(result, "n", "n_excluded", "n_lost", "plants_mean", table="groups") == [(2, 3, 2, 0.5)]
 
 
+def test_ordinary_words_do_not_take_a_row_out(study):
+    result = study("1.png|2.png", "vigour,file,missing\nlow,1,0\naverage,2,3\nAverage,,1.5\nTotal,2,3", [])
+    assert columns(result, "vigour", "outcome") == [("low", "measured"), ("average", "measured")]
+
+
 def test_options_give_labels_as_a_sheet_does(study):
-    conditions = edge.offline.Conditions(nozzle=["A", "B"], pressure_bar=[3])
     text = "file,nozzle,Distance (cm)\nb,,50\na,C,20"
-    result = study("a.npy|b.npy", text, conditions=conditions, group_by="nozzle,pressure")
+    result = study("a.npy|b.npy", text, nozzle=["A", "B"], pressure_bar=3, group_by="nozzle,pressure")
     assert columns(result, "nozzle", "pressure_bar", "n", table="groups") == [("B", 3, 1), ("C", 3, 1)]
     assert [each["conditions"]["distance_mm"] for each in result["recordings"]] == pytest.approx([500, 200])
 

@@ -140,6 +140,21 @@ def test_a_series_says_when_a_drop_outgrew_the_view():
         assert series["reasons"] == ["too_few_doses", *reasons]
 
 
+def test_each_surfactant_has_a_series_of_its_own(tmp_path):
+    rows = ["clip,surfactant,concentration,exclude", "gone,A,1,spilt"]
+    for name, radius in {"A1": 20, "A2": 30, "B1": 40, "B2": 20, "C1": 20}.items():
+        film(tmp_path / f"{name}.mp4", radius)
+        rows.append(f"{name},{name[0]},{name[1]},")
+    (tmp_path / "a.csv").write_text("\n".join(rows))
+    result = edge.analyze(task="wetting", sheet=tmp_path / "a.csv", group_by="surfactant,concentration")
+    assert result["dose_series"] is None and result["warnings"][-1].endswith("no dose series: C")
+    assert [(each["best_concentration"], each["reasons"]) for each in result["wholes"]] == [
+        (2, ["too_few_doses"]),
+        (1, ["too_few_doses"]),
+    ]
+    assert result.tables["doses"]["surfactant"].tolist() == list("AABB")
+
+
 def test_the_cmc_command_leaves_out_solutions_that_are_as_water(run_edge, tmp_path):
     sheet = tension_sheet(tmp_path / "t.csv", concentrations=np.geomspace(0.05, 900, 24))
     found = json.loads(run_edge("cmc", sheet, "--json").stdout)

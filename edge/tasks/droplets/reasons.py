@@ -32,8 +32,10 @@ REASONS = {
 
 FAN_REASONS = {
     **REASONS,
-    "position_missing": "An input could not be measured, so part of the fan is missing. Record that "
-    "position again.",
+    "position_missing": "An input is excluded or could not be measured, so part of the fan is missing. "
+    "Record that position again.",
+    "several_sprays": "The recordings are of several nozzles or pressures, which make no one fan. Part them "
+    "with --group-by.",
     "position_without_flux": "A position has no flux: its drops were not followed, or it has no rate. Give "
     "--fps, or record it at a higher frame rate.",
 }

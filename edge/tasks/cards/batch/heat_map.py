@@ -9,6 +9,7 @@ import numpy as np
 from edge.core.frames import Array
 from edge.reporting.display import to_jpeg
 from edge.reporting.plot import LineChart
+from edge.reporting.words import Entry
 
 _WIDTH_PX = 560
 _LEFT_PX, _RIGHT_PX, _TOP_PX, _BOTTOM_PX = 90, 100, 20, 70
@@ -24,6 +25,12 @@ class HeatMap:
         self.top_pct = float(self.means_pct.max()) or 1.0
         self.is_line = not np.ptp(y)
         self.across, self.along = (_extent(self.places[:, axis]) for axis in (0, 1))
+
+    @classmethod
+    def of(cls, trial: Entry) -> "HeatMap":
+        """In the sheet's own unit."""
+        x, y = (np.divide(trial["placed"][key], trial["metres_a_unit"]) for key in ("x_m", "y_m"))
+        return cls(x, y, np.array(trial["placed"]["coverage_pct"]))
 
     def paint(self, height: int) -> tuple[Array, Array, Array]:
         """The picture, and the column and the row of each place in it."""

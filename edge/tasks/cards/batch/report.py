@@ -50,7 +50,6 @@ def _main_figures(card: Entry) -> dict[str, str]:
 
     return {
         "Coverage, %": f"{card['coverage_pct']:.1f}" + "*" * (not card["coverage_valid"]),
-        "Stains": figure("stains", ","),
         "Stains a cm²": figure("stains_per_cm2", ".1f"),
         **{f"Dv{share}, µm": figure(f"dv{share}_um", ".0f") for share in (10, 50, 90)},
         "Span": figure("span", ".2f"),
@@ -65,16 +64,20 @@ def _uses(card: Entry) -> str:
     return ", ".join(use.replace("_", " ") for use, is_met in card["meets_guide"].items() if is_met) or "none"
 
 
-def sections(summary: Entry, folder: Path, heat_map: HeatMap | None) -> Iterator[Section]:
+def sections(summary: Entry, folder: Path) -> Iterator[Section]:
     """The overlays are read from `folder`."""
-    trial = summary["trial"]
+    trials = summary["wholes"]
+    ranks = {line: rank for rank, each in enumerate(trials) for line in each["placed"]["sheet_row"]}
+
+    def order(card: Entry) -> tuple[float, ...]:
+        """Across each swath, line by line; then those in none."""
+        return ranks.get(card.get("sheet_row"), len(trials)), card["y_m"] or 0, card["x_m"] or 0
+
     named = zip(card_names(summary["cards"]), summary["cards"], strict=True)
-    # Across the swath, line by line; then those with no position.
-    cards = dict(
-        sorted(named, key=lambda each: (each[1]["x_m"] is None, each[1]["y_m"] or 0, each[1]["x_m"] or 0))
-    )
-    if trial and heat_map:
-        yield _trial(trial, heat_map)
+    cards = dict(sorted(named, key=lambda each: order(each[1])))
+    yield from map(_trial, trials)
+    # All share the sheet's unit.
+    trial = trials[0] if trials else None
     if len(cards) > 1:
         yield _overview(cards, trial)
     for name, card in cards.items():
@@ -89,10 +92,15 @@ def _position(card: Entry, trial: Entry | None) -> dict[str, str]:
 
 
 def _overview(cards: dict[str, Entry], trial: Entry | None) -> Section:
+    def labels(card: Entry) -> dict[str, str]:
+        if not trial:
+            return words.labels(card)
+        return {heading: card["labels"].get(heading, "") for heading in trial["labels"]} | _position(
+            card, trial
+        )
+
     rows = {
-        name: (_position(card, trial) if trial else words.labels(card))
-        | _main_figures(card)
-        | {"Valid": words.validity(card)}
+        name: {"Valid": words.validity(card)} | labels(card) | _main_figures(card)
         for name, card in cards.items()
     }
     bars = [
@@ -116,6 +124,7 @@ def _card(name: str, card: Entry, trial: Entry | None, overlay: Path) -> Section
     spectrum = card["spectrum"] if card["valid"] else None
     details = {
         **words.labels(card),
+        "Stains": f"{card['stains']:,}" + "*" * (not card["valid"]),
         "Dense enough for": _uses(card),
         "Dv50, 95% interval": "{:.0f} to {:.0f} µm".format(*spectrum["dv50_ci_um"]) if spectrum else UNKNOWN,
     }
@@ -152,7 +161,7 @@ def _swaths(trial: Entry) -> dict[str, str]:
     }
 
 
-def _trial(trial: Entry, heat_map: HeatMap) -> Section:
+def _trial(trial: Entry) -> Section:
     unit, per_metre = trial["unit"], 1 / trial["metres_a_unit"]
     centre, coverage_pct = trial["centre_m"] * per_metre, trial["pattern"]["coverage_pct"]
     pattern = [
@@ -162,7 +171,7 @@ def _trial(trial: Entry, heat_map: HeatMap) -> Section:
     note = f"Dashed: the flight line, at {centre:.9g} {unit}. Each place has the colour of its nearest card."
     axes = f"Position, {unit}", "Coverage, %"
     drawn: list[LineChart] = [
-        SwathChart("Swath pattern", *axes, pattern, note, start=None, heat_map=heat_map, unit=unit)
+        SwathChart("Swath pattern", *axes, pattern, note, start=None, heat_map=HeatMap.of(trial), unit=unit)
     ]
     if swath := trial["swath"]:
         widths = np.multiply(swath["width_m"], per_metre).tolist()
@@ -177,11 +186,11 @@ def _trial(trial: Entry, heat_map: HeatMap) -> Section:
         "Cards": f"{trial['cards']:,}",
         "Mean coverage": f"{trial['mean_coverage_pct']:.1f}%",
     }
-    return Section("Field trial", {}, drawn, trial, headline=figures)
+    return Section(words.whole_name("Field trial", trial), {}, drawn, trial, headline=figures)
 
 
 def describe_briefly(summary: Entry) -> Iterator[str]:
-    cards, trial = summary["cards"], summary["trial"]
+    cards = summary["cards"]
     for name, card in zip(card_names(cards), cards, strict=True):
         line = f"{name}: {card['coverage_pct']:.1f}% covered"
         if card["valid"]:
@@ -194,6 +203,8 @@ def describe_briefly(summary: Entry) -> Iterator[str]:
     yield from (text for reason, text in REASONS.items() if any(reason in card["reasons"] for card in cards))
     if any(card["spread"] == "none" and card["valid"] for card in cards):
         yield _NO_SPREAD
-    if trial:
+    for trial in summary["wholes"]:
+        if trial["labels"]:
+            yield f"{words.whole_name('Field trial', trial)}:"
         yield from (f"{name}: {width}" for name, width in _swaths(trial).items())
         yield from (f"  Not valid: {TRIAL_REASONS[reason]}" for reason in trial["reasons"])

@@ -41,9 +41,12 @@ TIDY = TidyTable(
     identity=("card",),
     renamed=_GUIDE_COLUMNS | {f"effective_swath_m.{route}": f"{route}_m" for route in ROUTES},
     whole="swath",
+    whole_key="trial",
     whole_figures=[
-        Figure(f"effective_swath_m.{route}", f"Swath, {route.replace('_', '-')}", "m") for route in ROUTES
+        Figure(f"effective_swath_m.{route}", f"Swath, {route.replace('_', '-')}", "m", is_main=True)
+        for route in ROUTES
     ],
+    whole_doubts=lambda trial: trial["reasons"] + ["narrow_dip"] * any(trial["narrow_dip"].values()),
     spectra=("spectrum",),
     has_rows_by_picture=True,
 )

@@ -1,10 +1,9 @@
 """A field trial: the pattern across the swath, from cards whose positions are known."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from edge.reporting.output import Output
 from edge.reporting.words import Entry
 from edge.tasks.cards.batch.positions import Positions
 from edge.tasks.cards.batch.swath import MAX_CV_PCT, ROUTES, narrow_dip, overlap_passes
@@ -12,17 +11,15 @@ from edge.tasks.cards.reasons import MAX_END_SHARE, MIN_POSITIONS
 from edge.tasks.tidy import outcome_of
 
 
-def placed_cards(cards: list[Entry]) -> list[Entry]:
-    return [card for card in cards if outcome_of(card) == "measured" and card["x_m"] is not None]
-
-
-def trial_of(positions: Positions, cards: list[Entry], lines: Iterable[int]) -> Entry | None:
-    """`lines` are the sheet's rows for these cards, and for any that are lost."""
-    if not (placed := placed_cards(cards)):
+def trial_of(positions: Positions, rows: list[Entry]) -> Entry | None:
+    """`rows` are the cards, and the sheet's rows for any that are lost. Each has a position in the sheet."""
+    if not (cards := [row for row in rows if outcome_of(row) == "measured" and row["x_m"] is not None]):
         return None
-    listed_m = {positions.places_m[line][0] for line in lines if line in positions.places_m}
-    trial = summarise_trial(placed, listed_m == {card["x_m"] for card in placed}, positions.metres_a_unit)
-    return trial | {"unit": positions.unit, "metres_a_unit": positions.metres_a_unit}
+    listed_m = {positions.places_m[row["sheet_row"]][0] for row in rows}
+    trial = summarise_trial(cards, listed_m == {card["x_m"] for card in cards}, positions.metres_a_unit)
+    placed = {key: [card[key] for card in cards] for key in ("sheet_row", "x_m", "y_m", "coverage_pct")}
+    trial |= {"placed": placed, "unit": positions.unit, "metres_a_unit": positions.metres_a_unit}
+    return trial | {"warnings": list(dip_warnings(trial))}
 
 
 def summarise_trial(cards: list[Entry], is_complete: bool, metres_a_unit: float) -> Entry:
@@ -79,10 +76,3 @@ def dip_warnings(trial: Entry) -> Iterator[str]:
                 f"dip in the CV curve: passes just under {width(dip['from_m'])} apart are over {MAX_CV_PCT}% "
                 "again" + (f"; the widest swath with room for error is {width(safe_m)}" if safe_m else "")
             )
-
-
-def write_trial(trial: Entry, output: Output) -> None:
-    for name in ("pattern", "swath"):
-        if trial[name]:
-            output.open_table(f"{name}.csv")
-            output.table(f"{name}.csv").write(trial[name])

@@ -9,6 +9,7 @@ import numpy as np
 from edge.core.frames import Array
 from edge.core.overlap import cv_pct
 from edge.core.size_classes import Boundaries, classify
+from edge.core.spreadsheet import heading_key
 from edge.tasks.droplets import focus
 from edge.tasks.droplets.fan import merge_fan
 from edge.tasks.droplets.measurement import Measurement
@@ -20,6 +21,8 @@ _MAX_UNTRACKED_SHARE = 0.01
 # The fan's edges lie where the flow falls to this share of its peak.
 _EDGE_SHARE = 0.1
 _MIN_PLACES = 3
+# A gauge's readings of one setting lie within this ratio.
+_MAX_PRESSURE_RATIO = 1.1
 
 
 def fan_widths(position_mm: Sequence[float | None]) -> Array:
@@ -48,6 +51,8 @@ def summarise_fan(
     }
     if not complete:
         reasons.add("position_missing")
+    if _are_several_sprays([summary["conditions"] for summary in summaries]):
+        reasons.add("several_sprays")
     if _flux_unknown(summaries):
         reasons.add("position_without_flux")
     factors, sees_all = _across_the_traverse([recording.kept for recording in recordings], measurements)
@@ -123,6 +128,12 @@ def _across_the_traverse(kept: list[dict[str, Any]], measurements: list[Measurem
 def _flow_ml_min_mm(measurement: Measurement) -> float:
     sample = measurement.flux_sample
     return 60e3 * float(sample.rate_per_s_um @ (1e-4 * sample.diameter_um) ** 3) * np.pi / 6 if sample else 0
+
+
+def _are_several_sprays(conditions: list[dict[str, Any]]) -> bool:
+    nozzles = {heading_key(each["nozzle"]) for each in conditions if each["nozzle"]}
+    pressures = [each["pressure_bar"] for each in conditions if each["pressure_bar"]] or [1]
+    return len(nozzles) > 1 or max(pressures) > _MAX_PRESSURE_RATIO * min(pressures)
 
 
 def _flux_unknown(summaries: list[dict[str, Any]]) -> bool:

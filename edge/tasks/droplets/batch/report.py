@@ -45,8 +45,9 @@ WORDING = Wording(
 
 def sections(summary: Entry, measured: list[Measured], boundaries: Boundaries | None) -> Iterator[Section]:
     recordings = summary["recordings"]
-    if "fan" in summary:
-        yield _fan(summary["fan"], recordings, boundaries)
+    by_source = {each["source"]: each for each in recordings}
+    for fan in summary["wholes"]:
+        yield _fan(fan, [by_source[source] for source in fan["sources"]], boundaries)
     if len(recordings) > 1:
         yield comparison(recordings, boundaries)
     for recording, own in zip(recordings, measured, strict=True):
@@ -64,9 +65,9 @@ def lines(summary: Entry) -> Iterator[str]:
         yield from _spectra_briefly(recording)
         yield from (f"  {text}" for text in amounts.change_notices(recording))
     yield from dict.fromkeys(text for each in summary["recordings"] for text in amounts.why_absent(each))
-    if "fan" in summary:
-        yield "Whole fan:"
-        yield from _spectra_briefly(fan := summary["fan"])
+    for fan in summary["wholes"]:
+        yield f"{words.whole_name('Whole fan', fan)}:"
+        yield from _spectra_briefly(fan)
         if shares := fan.get("volume_shares"):
             yield "  Shares of the volume: " + ", ".join(f"{share:.1%}" for share in shares)
         yield from _in_one_line(amounts.fan_figures(fan))
@@ -144,7 +145,9 @@ def _fan(fan: Entry, recordings: list[Entry], boundaries: Boundaries | None) -> 
     ]
     note = "Each position counts by its flow across the traverse, and by the width that it stands for."
     notices, headline = amounts.fan_notices(fan), _headline(fan) | amounts.fan_figures(fan)
-    return Section("Whole fan", tables, drawn, fan, note=note, notices=notices, headline=headline)
+    return Section(
+        words.whole_name("Whole fan", fan), tables, drawn, fan, note=note, notices=notices, headline=headline
+    )
 
 
 def _spectra(spectra: dict[str, Entry | None]) -> FigureTable:

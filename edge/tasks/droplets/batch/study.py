@@ -15,7 +15,7 @@ from edge.core.size_classes import KINDS
 from edge.core.spreadsheet import Column, Sheet, read_sheet
 from edge.reporting.output import Output
 from edge.reporting.page import Section
-from edge.reporting.words import Entry
+from edge.reporting.words import Entry, whole_name
 from edge.tasks.droplets.batch import report as report
 from edge.tasks.droplets.batch.delivery import follow_droplets
 from edge.tasks.droplets.batch.fan import summarise_fan
@@ -28,7 +28,7 @@ from edge.tasks.droplets.settings import DropletBatchSettings, DropletSettings
 from edge.tasks.droplets.spectra import Scales, measure
 from edge.tasks.droplets.task import scales_of
 from edge.tasks.study import Measured, Study
-from edge.tasks.tidy import outcome_of
+from edge.tasks.tidy import outcome_of, value_at
 
 # Dirt on the lens repeats in unrelated stills too.
 _MAX_REPEATED_SHARE = 0.3
@@ -45,8 +45,9 @@ class DropletStudy(Study):
         # Each file is read once, and the command's at once, so that a bad one is refused early.
         self._calibration_at = cache(lambda path: load_calibration(path) if path else None)
         self._calibration_at(settings.calibration)
-        # With --fan, by source.
-        self._positions: dict[str, Measured] = {}
+        # With --fan: the recordings by source, and the sheet's positions by row.
+        self._recordings: dict[str, Measured] = {}
+        self._positions: dict[int, float] = {}
 
     def read_sheet(self, path: Path, columns: Mapping[str, Column]) -> Sheet:
         """A fan's positions are never passed over as labels, which would make its steps even."""
@@ -55,6 +56,7 @@ class DropletStudy(Study):
         for row in sheet.rows if self.options.fan and "position_mm" in sheet.units else ():
             if "position_mm" not in row.numbers:
                 raise row.error("position_mm", "it is empty, and --fan needs every position")
+            self._positions[row.line] = row.numbers["position_mm"]
         return sheet
 
     def pieces_are_independent(self, kept: Iterable[dict[str, Any]]) -> bool:
@@ -108,31 +110,39 @@ class DropletStudy(Study):
         for kind in KINDS:
             output.table("bins.csv").write(bin_columns(summary["source"], kind, summary[kind]))
 
-    def summarise(self, recordings: list[Measured], all_measured: bool, output: Output) -> Entry:
-        if not self.options.fan:
-            return {}
-        self._positions = {each.summary["source"]: each for each in recordings}
-        fan = self._fan(recordings, all_measured)
-        output.table("bins.csv").write(bin_columns("whole fan", "flux", fan["flux"]))
-        return {"fan": fan}
+    def summarise(self, recordings: list[Measured]) -> Entry:
+        self._recordings = {each.summary["source"]: each for each in recordings}
+        return {"fan": None} if self.options.fan else {}
 
-    def whole_of(self, rows: list[Entry]) -> Entry | None:
-        positions = [
-            self._positions[row["source"]]
-            for row in rows
-            if self._positions and outcome_of(row) == "measured"
-        ]
-        is_complete = {"lost", "failed"}.isdisjoint(map(outcome_of, rows))
-        return self._fan(positions, is_complete) if len(positions) > 1 else None
+    def place_of(self, row: Entry) -> Any:
+        if self._positions or not self.options.fan:
+            return self._positions.get(row.get("sheet_row", 0))
+        # With no positions the steps are even, and what is excluded is no step.
+        position_mm = value_at(row, "conditions.position_mm")
+        if position_mm is None and outcome_of(row) != "excluded":
+            return row["source"]
+        return position_mm
 
-    def _fan(self, recordings: list[Measured], is_complete: bool) -> Entry:
+    def whole_of(self, rows: list[Entry], all_read: bool) -> Entry | None:
+        measured = [row for row in rows if outcome_of(row) == "measured"]
+        if not (recordings := [self._recordings[row["source"]] for row in measured]):
+            return None
+        # A repeat may stand in for a bad input, but only a sheet says where that one was.
+        is_complete = (all_read or bool(self._positions)) and (
+            set(map(self.place_of, rows)) == set(map(self.place_of, measured))
+        )
         measurements = [measure(kept_accumulator(each.kept), self._scales(each)) for each in recordings]
         boundaries = self._scales(recordings[0]).boundaries
         return summarise_fan(
             recordings, measurements, is_complete, boundaries, self.options.nozzle_spacing_mm
         )
 
-    def sections(self, summary: Entry, recordings: list[Measured]) -> Iterable[Section]:
+    def write_whole(self, whole: Entry, number: int, output: Output) -> dict[str, list[Entry]]:
+        source = whole_name("whole fan", whole) if number else "whole fan"
+        output.table("bins.csv").write(bin_columns(source, "flux", whole["flux"]))
+        return {}
+
+    def sections(self, summary: Entry, recordings: list[Measured], folder: Path) -> Iterable[Section]:
         return report.sections(summary, recordings, self._scales(recordings[0]).boundaries)
 
     def _scales(self, recording: Measured) -> Scales:

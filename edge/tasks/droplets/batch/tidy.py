@@ -31,10 +31,11 @@ TIDY = TidyTable(
     details=(*(f"{kind}.size_class" for kind in KINDS), "steady", "droplets", "frames", "fps", "um_per_px"),
     spectra=KINDS,
     whole="fan",
+    whole_key="fan",
     whole_figures=(
-        *(Figure(f"flux.dv{share}_um", f"Fan's Dv{share}", "µm") for share in (10, 50, 90)),
+        *(Figure(f"flux.dv{share}_um", f"Fan's Dv{share}", "µm", share == 50) for share in (10, 50, 90)),
         Figure("spray_angle_deg", "Spray angle", "°"),
-        Figure("overlap_cv_pct", "Overlap CV", "%"),
+        Figure("overlap_cv_pct", "Overlap CV", "%", is_main=True),
         Figure("flow_ml_min", "Fan's flow", "mL/min"),
     ),
 )

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 from edge.reporting import words
-from edge.reporting.output import Output
 from edge.reporting.page import Rows, Section, Wording
 from edge.reporting.plot import MAX_BARS, BarChart, Bars
 from edge.reporting.words import UNKNOWN, Entry
@@ -46,13 +46,13 @@ class PlantStudy(Study):
             picture["reasons"] += shared
             picture["valid"] = not picture["reasons"]
 
-    def summarise(self, recordings: list[Measured], all_measured: bool, output: Output) -> Entry:
+    def summarise(self, recordings: list[Measured]) -> Entry:
         entries = [each.summary for each in recordings]
         reasons = [reason for reason in REASONS if any(reason in each["reasons"] for each in entries)]
         totals = {key: sum(each[key] for each in entries) for key in ("frames", "plants")}
         return totals | {"valid": not reasons, "reasons": reasons}
 
-    def sections(self, summary: Entry, recordings: list[Measured]) -> Iterator[Section]:
+    def sections(self, summary: Entry, recordings: list[Measured], folder: Path) -> Iterator[Section]:
         entries = summary["recordings"]
         if len(entries) > 1:
             rows = {

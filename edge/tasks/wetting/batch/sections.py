@@ -100,7 +100,9 @@ def dose_series(series: Entry, runs: list[Entry], curves: list[Entry]) -> Sectio
     ]
     tables = {"Mean ± standard deviation": Rows.by_name(series["heading"], table), "Clips": _clips(runs)}
     notices = [DOSE_REASONS[each] for each in series["reasons"]]
-    return Section("Dose series", tables, charts, notices=notices, headline=_findings(series))
+    return Section(
+        words.whole_name("Dose series", series), tables, charts, notices=notices, headline=_findings(series)
+    )
 
 
 def micelles(fit: CmcFit) -> Section:
@@ -118,8 +120,8 @@ def lines(summary: Entry) -> Iterator[str]:
         known = [f"{name.lower()} {text}" for name, text in _main_figures(run).items() if text != UNKNOWN]
         yield f"{run['source']}: " + ", ".join([words.count(run["frames"], "frames"), *known])
         yield from (f"  {REASONS[reason]}" for reason in run["reasons"])
-    if series := summary["dose_series"]:
-        yield f"Dose series, by {series['heading']}:"
+    for series in summary["wholes"]:
+        yield f"{words.whole_name('Dose series', series)}, by {series['heading']}:"
         yield from (f"  {name}: {text}" for name, text in _findings(series).items())
         yield from (f"  {DOSE_REASONS[reason]}" for reason in series["reasons"])
     if fit := summary["micelles"]:

@@ -32,6 +32,9 @@ class WettingStudy(Study):
         self._sheet: Sheet | None = None
         # By the row's number.
         self._concentrations: dict[int, float] = {}
+        # The column's heading; and the CMC, where it is in that column's unit.
+        self._heading = ""
+        self._cmc: float | None = None
 
     def check_inputs(self, paths: list[Path]) -> None:
         for path in paths:
@@ -55,48 +58,46 @@ class WettingStudy(Study):
     def output_patterns(self) -> list[str]:
         return ["doses.csv"] if self._concentrations else []
 
-    def summarise(self, recordings: list[Measured], all_measured: bool, output: Output) -> Entry:
-        sheet, micelles, listed = self._sheet, self._micelles, self._concentrations
-        runs = [
-            {**each.summary, "concentration": listed.get(each.summary.get("sheet_row", 0))}
-            for each in recordings
-        ]
-        summary: Entry = {
-            "runs": runs,
+    def summarise(self, recordings: list[Measured]) -> Entry:
+        sheet, micelles = self._sheet, self._micelles
+        warnings = list(micelles.warnings) if micelles else []
+        if sheet and self._concentrations:
+            self._heading = sheet.rows[0].headings["concentration"]
+            if micelles and micelles.unit == sheet.units["concentration"]:
+                self._cmc = micelles.cmc
+            elif micelles:
+                warnings.append(
+                    f"the headings {self._heading} and {micelles.heading} differ in unit, "
+                    "so doses are not given as multiples of the CMC"
+                )
+        return {
+            "runs": [self._dosed(each.summary) for each in recordings],
             "dose_series": None,
             "micelles": micelles and micelles.summary(),
-            "warnings": list(micelles.warnings) if micelles else [],
+            "warnings": warnings,
         }
-        if not (sheet and listed):
-            return summary
-        heading, cmc = sheet.rows[0].headings["concentration"], micelles.cmc if micelles else None
-        if micelles and micelles.unit != sheet.units["concentration"]:
-            cmc = None
-            summary["warnings"].append(
-                f"the headings {heading} and {micelles.heading} differ in unit, "
-                "so doses are not given as multiples of the CMC"
-            )
-        dosed = [run for run in runs if run["concentration"] is not None]
-        summary["dose_series"] = summarise_doses(heading, len(listed), dosed, cmc)
-        if doses := summary["dose_series"]["doses"]:
-            output.open_table("doses.csv")
-            output.table("doses.csv").write_rows(doses)
-        return summary
 
-    def whole_of(self, rows: list[Entry]) -> Entry | None:
-        listed = self._concentrations
-        rows = [
-            row | {"concentration": listed[line]} for row in rows if (line := row.get("sheet_row")) in listed
-        ]
-        if len({row["concentration"] for row in rows}) < 2:
-            return None
-        return summarise_doses("", len(rows), [row for row in rows if outcome_of(row) == "measured"], None)
+    def _dosed(self, run: Entry) -> Entry:
+        return run | {"concentration": self.place_of(run)}
 
-    def sections(self, summary: Entry, recordings: list[Measured]) -> Iterator[Section]:
+    def place_of(self, row: Entry) -> float | None:
+        return self._concentrations.get(row.get("sheet_row", 0))
+
+    def whole_of(self, rows: list[Entry], all_read: bool) -> Entry | None:
+        listed = sum(outcome_of(row) != "excluded" for row in rows)
+        runs = [self._dosed(row) for row in rows if outcome_of(row) == "measured"]
+        return summarise_doses(self._heading, listed, runs, self._cmc)
+
+    def write_whole(self, whole: Entry, number: int, output: Output) -> dict[str, list[Entry]]:
+        return {"doses.csv": whole["doses"]}
+
+    def sections(self, summary: Entry, recordings: list[Measured], folder: Path) -> Iterator[Section]:
         runs, curves = summary["runs"], [each.kept for each in recordings]
-        if summary["dose_series"]:
-            yield sections.dose_series(summary["dose_series"], runs, curves)
-        elif len(runs) > 1:
+        places = {run["source"]: place for place, run in enumerate(runs)}
+        for series in summary["wholes"]:
+            own = [places.pop(source) for source in series["sources"]]
+            yield sections.dose_series(series, [runs[at] for at in own], [curves[at] for at in own])
+        if places and len(runs) > 1:
             yield sections.side_by_side(runs, curves)
         if self._micelles:
             yield sections.micelles(self._micelles)

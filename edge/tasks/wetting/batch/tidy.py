@@ -28,6 +28,8 @@ TIDY = TidyTable(
     ),
     details=("wet_from_s", "plateau_start_s", "plateau_end_s", "frames", "fps", "um_per_px"),
     whole="dose_series",
+    whole_key="dose_series",
+    place="concentration",
     whole_figures=(
         Figure("critical_wetting_concentration", "Critical wetting concentration"),
         Figure("best_concentration", "Most area × time at"),
