@@ -17,7 +17,7 @@ _PRESSURE_EXPONENT = -1 / 3
 _GAIN = 0.8
 # A spectrum is acted on once this share of its window lies after the latest change.
 _MIN_FRESH_SHARE = 0.8
-_RAMP_STEP_S = 0.1
+_MIN_RAMP_STEP_S, _MAX_RAMP_STEP_S = 0.05, 0.1
 
 
 class SetPoint:
@@ -54,10 +54,10 @@ class SetPoint:
     def ramp(self, now_s: float) -> None:
         """Moves the pressure no faster than a regulator follows, so that what is reported stays true."""
         pressure, pwm = self._config.pressure, self._config.pwm
-        if self._goal_bar == self.pressure_bar or now_s - self._changed_s < _RAMP_STEP_S:
+        if self._goal_bar == self.pressure_bar or now_s - self._changed_s < _MIN_RAMP_STEP_S:
             return
         assert pressure and self.pressure_bar and self._goal_bar
-        step_bar = pressure.bar_per_s * _RAMP_STEP_S
+        step_bar = pressure.bar_per_s * min(now_s - self._changed_s, _MAX_RAMP_STEP_S)
         self.pressure_bar = _clip(self._goal_bar, self.pressure_bar - step_bar, self.pressure_bar + step_bar)
         self._changed_s = now_s
         if pwm:

@@ -4,7 +4,7 @@ import sys
 from contextlib import closing
 
 import pytest
-from edge.bench import alarms, controller, live, soak
+from edge.bench import alarms, closed_loop, controller, live, soak
 from edge.bench.boom import GpioChip
 from edge.bench.frame_audit import PipelineAudit
 from edge.bench.options import Options
@@ -93,8 +93,13 @@ def test_stage_times_are_divided_by_the_frames_processed():
 
 
 def test_a_step_response_is_judged_by_drop_size():
-    response = controller.step_response([(0, 600), (1, 440), (2, 360), (3, 410), (4, 400)])
+    response = closed_loop.step_response([(0, 600), (1, 440), (2, 360), (3, 410), (4, 400)])
     assert response == pytest.approx({"settling_s": 2, "overshoot_pct": 20})
+
+
+def test_the_loop_brings_a_simulated_nozzle_into_its_class(tmp_path):
+    (figures,) = closed_loop.hold_classes(Options(tmp_path, quick=True)).values()
+    assert figures["published_in_class_s"][0] and figures["last_bar"][0] > 2
 
 
 def test_the_controllers_pins_are_timed(tmp_path):
