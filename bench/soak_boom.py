@@ -39,7 +39,7 @@ class SoakBoom:
         # For the daemon's config.
         self.pipeline = (
             f'[pipelines.row]\ntask = "plants"\nsource = "row.npy"\nloop = true\nfps = {self.FPS}\n'
-            'calibration = "ground.json"\n[pipelines.row.targets]\nmode = "avoid"\nspeed_m_s = "controller"\n'
+            'calibration = "ground.json"\n[pipelines.row.targets]\nmode = "spot"\nspeed_m_s = "controller"\n'
             f"open_lag_s = 0.03\nclose_lag_s = 0.02\nvalid_s = 1.0\nnozzles = [{nozzles}]\n"
         )
         self._film(folder)
