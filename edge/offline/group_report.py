@@ -25,7 +25,6 @@ def group_sections(summary: Entry, tidy: TidyTable) -> Iterator[Section]:
                 **{_title(figure): _mean(group, figure, tidy) for figure in figures[:1]},
                 **{f"{figure.title}, CV": _cv(group, figure, tidy) for figure in figures[:1]},
                 **{_title(figure): _mean(group, figure, tidy) for figure in figures[1:]},
-                **_whole_figures(wholes[_name(group, by)], tidy),
                 "Left out": _left_out(group) or UNKNOWN,
             }
             for group in groups
@@ -34,6 +33,8 @@ def group_sections(summary: Entry, tidy: TidyTable) -> Iterator[Section]:
         charts += (_chart(groups, by, figure, tidy) for figure in figures)
         charts += (chart for key in tidy.spectra for chart in _pooled_charts(groups, by, key))
         tables = {"Mean ± standard deviation": Rows.by_name(", ".join(by), table)}
+        own = {name: _whole_figures(whole, tidy) for name, whole in wholes.items() if whole}
+        tables[f"Each group's {tidy.whole.replace('_', ' ')}"] = Rows.by_name(", ".join(by), own)
         note = "A figure that is not valid is left out of its mean. All the figures are in groups.csv."
         notices = [] if figures else ["No group has a valid figure. Each result says why."]
         yield Section("Groups", tables, charts, note=note, notices=notices)
@@ -114,8 +115,6 @@ def _mean(group: Entry, figure: Figure, tidy: TidyTable, unit: str = "") -> str:
 
 
 def _whole_figures(whole: Entry, tidy: TidyTable) -> dict[str, str]:
-    if not whole:
-        return {}
     reasons = ", ".join(tidy.whole_doubts(whole)).replace("_", " ")
     doubts = {"Doubts": reasons} if reasons else {}
     values = {_title(each): value_at(whole, each.key) for each in tidy.whole_figures}
@@ -149,7 +148,9 @@ def _axis(groups: list[Entry], by: list[str]) -> str | None:
     """The last heading over a quantity."""
     for heading in reversed(by):
         numbers = {number_in(group["labels"][heading]) for group in groups}
-        if len(numbers) > 1 and None not in numbers and not NAMING.search(heading):
+        # 3 bar and 40 psi lie on no one axis.
+        units = {"".join(filter(str.isalpha, group["labels"][heading])).casefold() for group in groups} - {""}
+        if len(numbers) > 1 and None not in numbers and len(units) < 2 and not NAMING.search(heading):
             return heading
     return None
 

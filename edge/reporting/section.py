@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -55,12 +56,21 @@ class Rows:
     def parts(self) -> Iterator["Rows"]:
         """Tables that each fit on paper, and each have the rows' headings."""
         widths = self._widths()
-        first = 1
-        for end in range(2, len(widths) + 1):
-            if end == len(widths) or widths[0] + sum(widths[first : end + 1]) > _MAX_LINE_CHARS:
-                headings, *rows = ([row[0], *row[first:end]] for row in (self.headings, *self.rows))
-                yield Rows(headings, rows)
-                first = end
+        # The narrowest parts that are no more in number, so that no column is left by itself.
+        splits = (_split(widths, limit) for limit in range(_MAX_LINE_CHARS // 2, _MAX_LINE_CHARS + 1))
+        starts = min(splits, key=len)
+        for first, end in pairwise(starts):
+            headings, *rows = ([row[0], *row[first:end]] for row in (self.headings, *self.rows))
+            yield Rows(headings, rows)
+
+
+def _split(widths: list[int], max_chars: int) -> list[int]:
+    """The column at which each part starts, and where the last ends. Column 0 goes with every part."""
+    starts = [1]
+    for end in range(2, len(widths) + 1):
+        if end == len(widths) or widths[0] + sum(widths[starts[-1] : end + 1]) > max_chars:
+            starts.append(end)
+    return starts
 
 
 @dataclass(frozen=True)

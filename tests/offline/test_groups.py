@@ -82,6 +82,11 @@ def test_groups_average_the_valid_recordings(folder):
     assert "Flux Dv50 against Pressure (psi)" in (folder / "out/report.html").read_text(encoding="utf-8")
 
 
+def test_quantities_in_different_units_make_no_axis(again, tmp_path):
+    again("file,pressure,um_per_px\na,3 bar,20\nb,40 psi,40", group_by="pressure")
+    assert "Flux Dv50 by pressure" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
 def test_a_pooled_spectrum_is_that_of_all_the_droplets_together():
     rng = np.random.default_rng(0)
     samples = [
@@ -142,6 +147,8 @@ def test_each_nozzle_has_a_fan_of_its_own(again, tmp_path):
     assert "Whole fan of B" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert len(again(text, fan=True, group_by="nozzle,position")["wholes"]) == 2
     assert again(text, fan=True)["fan"]["reasons"] == ["several_sprays"]
+    three = again(text.replace("B,0", "A,20").replace("B", "A"), fan=True, group_by="nozzle")
+    assert three.tables["groups"]["fan_reasons"].tolist() == ["edges_not_reached"]
     # An excluded repeat leaves the fan whole, and an excluded position does not.
     text = text.replace("B", "A") + "x"
     assert again(text, fan=True)["fan"]["valid"]

@@ -11,6 +11,7 @@ import pypdfium2
 import pytest
 
 import edge
+from edge.reporting.section import Rows
 from edge.sources.rendered_cards import render_card
 from edge.tasks.droplets.batch.study import DropletStudy
 from edge.tasks.droplets.reasons import REASONS
@@ -142,6 +143,11 @@ def test_no_column_is_cut_off_on_paper(browse, analyze, coarse, tmp_path):
     page = browse(run, A4_PX, "print")
     assert page["cutTables"] == [] and page["overflow"] == 0
     assert "5 of 5 results are not valid" in page["text"] and "Recordings, continued" in page["text"]
+
+
+def test_a_wide_table_is_parted_evenly():
+    table = Rows(["name", *"abcdefghij"], [["x" * 8] * 11])
+    assert ["".join(part.headings[1:]) for part in table.parts()] == ["abcde", "fghij"]
 
 
 def test_150_recordings_can_be_mailed(coarse, tmp_path, monkeypatch):

@@ -38,4 +38,5 @@ TIDY = TidyTable(
         Figure("overlap_cv_pct", "Overlap CV", "%", is_main=True),
         Figure("flow_ml_min", "Fan's flow", "mL/min"),
     ),
+    whole_doubts=lambda fan: fan["reasons"] + ["edges_not_reached"] * (fan["edges_reached"] is False),
 )
