@@ -1,7 +1,6 @@
 """What every pipeline of the daemon is told of its source. A task adds its own tables in a subclass."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -46,8 +45,9 @@ class PipelineSettings(CommonSettings):
     def has_camera(self) -> bool:
         return _names_camera(self.source or "", self.source or "")
 
-    def watched_valve(self, valves: Sequence[bool]) -> bool | None:
-        """Of every nozzle's valve, that of the nozzle in this pipeline's view, if there is one."""
+    @property
+    def watched_nozzle(self) -> int | None:
+        """The number of the nozzle in this pipeline's view, if there is one."""
         return None
 
     def input_files(self) -> list[Path]:

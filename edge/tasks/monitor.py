@@ -17,7 +17,8 @@ class PipelineState(NamedTuple):
     fps: float | None
     # Its recording has been played to the end.
     is_finished: bool = False
-    valve_open: bool | None = None
+    # The controller has reported the valve closed, or a duty of 0.
+    is_valve_closed: bool = False
 
 
 class Monitor:

@@ -81,5 +81,7 @@ def test_a_request_takes_any_mix_of_keys_or_is_refused_whole(start, film, tmp_pa
                 control.report(valve_open=False, **bad)
         daemon.status("left", state="running", valve_open=True, duty=0.5, pressure_bar=3)
         control.report("left", valves=[True, False])
-    daemon.status("left", valve_open=False, valves=[True, False], duty=0.5)
+        daemon.status("left", valve_open=False, valves=[True, False], duty=0.5)
+        control.report(valves=[True], valve_open=True, duty=0)
+    assert "none for nozzle 1" in daemon.status("left", duty=0)["notices"][-1]
     daemon.finish(signal.SIGTERM)

@@ -19,10 +19,13 @@ from edge.service.worker.focus import focus_score
 from edge.sources.rendered_cards import render_card
 from edge.tasks.droplets.reasons import REASONS
 
+from ..waiting import wait_for
+
 NAME = "<i>düse</i> & <script>document.title='x'</script>"
 PHONE, LAPTOP = {"width": 390, "height": 664}, {"width": 1366, "height": 650}
 # The texts of those that are not wholly on the screen, or are covered or cut short.
-OUT_OF_SIGHT = """nodes => nodes.filter(node => {
+# It finds the nodes itself, since the page may replace them between two calls.
+OUT_OF_SIGHT = """selector => [...document.querySelectorAll(selector)].filter(node => {
   const box = node.getBoundingClientRect(), top = document.elementFromPoint(box.x + 4, box.bottom - 4);
   const isCut = box.top < 0 || box.right > innerWidth || node.scrollWidth > node.clientWidth + 1;
   return isCut || !node.contains(top);
@@ -33,7 +36,7 @@ def check_first_screen(tab):
     for size in (PHONE, LAPTOP):
         tab.set_viewport_size(size)
         tab.evaluate("new Promise(requestAnimationFrame)")
-        assert tab.eval_on_selector_all("#alerts p, .figures dd, .verdict", OUT_OF_SIGHT) == []
+        assert tab.evaluate(OUT_OF_SIGHT, "#alerts p, .figures dd, .verdict") == []
         assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
@@ -99,7 +102,7 @@ def test_what_matters_is_on_the_first_screen_and_alarms_stay_in_sight(start, tab
     daemon.finish(signal.SIGTERM)
     tab.wait_for_selector("#alerts :text('No answer')")
     assert tab.evaluate("scrollTo(0, 1e4), scrollY") > 500 and tab.title().startswith("⚠ No answer")
-    assert tab.eval_on_selector_all("#alerts p", OUT_OF_SIGHT) == []
+    assert tab.evaluate(OUT_OF_SIGHT, "#alerts p") == []
     assert all(url.startswith((f"http://{daemon.http}/", "data:")) for url in requested)
 
 
@@ -115,6 +118,16 @@ def test_a_finished_recording_keeps_its_result_after_the_daemon_has_gone(start, 
     assert REASONS["too_few_drops"] in tab.inner_text(".verdict")
     assert tab.title() == "Finished – edge" and tab.inner_text(".state") == "finished"
     assert tab.locator("#alerts p:not(.calm), .silent").count() == 0
+
+
+@pytest.mark.parametrize("closing", [{"valve_open": False}, {"duty": 0}])
+def test_a_closed_valve_is_no_fault(start, closing):
+    control = f"tcp://127.0.0.1:{free_port()}"
+    daemon = start("--fps", 50, "--control", control)
+    with Control(control, timeout_s=60) as controller:
+        controller.report(**closing)
+    daemon.until("histogram", lambda histogram: histogram["reasons"] == ["no_spray"])
+    wait_for(lambda: daemon.preview()["panel"]["verdict"] == "Valve closed")
 
 
 def test_a_failed_pipeline_shows_its_cause(start, tab, clip, tmp_path):
@@ -134,7 +147,7 @@ def test_cards_are_shown_with_their_own_picture_and_file_and_nothing_jumps(start
     daemon = start("--source", tmp_path, "--watch", "--task", "cards", "--dpi", 300)
     places = []
     for name, picture, count in [
-        ("a.png", cards[0], 1),
+        ("a card from the far end of the second row, upper leaves.png", cards[0], 1),
         ("sheet.png", scanner_sheet(cards, 1, (250,) * 3, 0)[0], 3),
         ("b.png", cards[2], 1),
     ]:
@@ -148,7 +161,10 @@ def test_cards_are_shown_with_their_own_picture_and_file_and_nothing_jumps(start
             f"{card['coverage_pct']:.1f}" for card in read
         ]
         assert tab.locator(".result text").all_text_contents() == [str(card["card"]) for card in read]
-        shape = tab.eval_on_selector(".result img", "img => img.naturalWidth / img.naturalHeight")
+        shape = tab.evaluate("""() => {
+          const {naturalWidth, naturalHeight} = document.querySelector(".result img");
+          return naturalWidth / naturalHeight;
+        }""")
         assert shape == pytest.approx(picture.shape[1] / picture.shape[0], rel=0.01)
         assert not tab.is_visible(".view")
         places.append([tab.locator(part).bounding_box() for part in (".figures", ".result .picture")])

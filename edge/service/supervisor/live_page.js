@@ -103,7 +103,7 @@ function showPipelines() {
   const isStacked = summaries.firstElementChild?.offsetTop !== summaries.lastElementChild?.offsetTop;
   document.body.classList.toggle("stacked", isStacked);
   // No part shrinks again, or text that comes and goes would shake all that lies below it.
-  for (const part of document.querySelectorAll(".figures, .verdict, .sprayer, .columns, .note")) {
+  for (const part of document.querySelectorAll(".figures, .verdict, .sprayer, .columns, .result figcaption, .note")) {
     part.style.minHeight = `${part.getBoundingClientRect().height}px`;
   }
 }

@@ -113,11 +113,8 @@ class Pipeline:
     def monitor_state(self) -> PipelineState:
         ready = self.ready
         fps = (ready.fps or ready.camera_fps) if ready else None
-        return PipelineState(self.state == "running", fps, self.state == "finished", self.valve_open)
-
-    @property
-    def valve_open(self) -> bool | None:
-        return self.latest("valve_open")
+        is_closed = self.latest("valve_open") is False or self.latest("duty") == 0
+        return PipelineState(self.state == "running", fps, self.state == "finished", is_closed)
 
     def latest(self, name: str) -> Any:
         """A field of the control socket as it was last reported, or None."""
@@ -125,8 +122,13 @@ class Pipeline:
 
     def control(self, fields: Fields, t_ns: int) -> None:
         """Takes a request on the control socket."""
-        if (is_open := self.config.watched_valve(fields.get("valves", ()))) is not None:
-            fields = {"valve_open": is_open} | fields
+        if (valves := fields.get("valves")) and (nozzle := self.config.watched_nozzle) is not None:
+            if nozzle < len(valves):
+                fields = {"valve_open": valves[nozzle]} | fields
+            else:
+                self.notify(
+                    f"a report of {len(valves)} valves has none for nozzle {nozzle}; they count from 0"
+                )
         values = {name: ipc.ControlValue(name, value, t_ns) for name, value in fields.items()}
         self.reported = self.reported | values
         self._controls += values.values()
@@ -232,7 +234,7 @@ class Pipeline:
             "restarts": self.restarts,
             "camera_fault": self.camera_fault,
             "camera_reopens": self.camera_reopens,
-            "valve_open": self.valve_open,
+            "valve_open": self.latest("valve_open"),
             "valves": self.latest("valves"),
             "duty": self.latest("duty"),
             "pressure_bar": self.latest("pressure_bar"),

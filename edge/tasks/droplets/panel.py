@@ -41,7 +41,7 @@ class DropletPanel:
         }
         if not histogram:
             return panel | {"verdict": "No result"}
-        if state.valve_open is False and histogram["reasons"] == ["no_spray"]:
+        if state.is_valve_closed and histogram["reasons"] == ["no_spray"]:
             return panel | {"verdict": "Valve closed"}
         source = f"{histogram['recording']}: " if histogram["recording"] else ""
         droplets = spectrum["droplets"] if spectrum else 0

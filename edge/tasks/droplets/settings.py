@@ -1,6 +1,5 @@
 """The settings of the droplets task."""
 
-from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
@@ -105,8 +104,9 @@ class DropletLiveSettings(DropletSettings, PipelineSettings):
     histogram: HistogramConfig = HistogramConfig()
     alarms: AlarmConfig = AlarmConfig()
 
-    def watched_valve(self, valves: Sequence[bool]) -> bool | None:
-        return valves[self.nozzle] if self.nozzle is not None and self.nozzle < len(valves) else None
+    @property
+    def watched_nozzle(self) -> int | None:
+        return self.nozzle
 
 
 class DropletControl(StrictModel):
