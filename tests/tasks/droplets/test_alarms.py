@@ -276,6 +276,13 @@ def test_a_raised_alarm_tells_of_the_present_spray():
     assert f"Dv50 is {nozzle.histogram['flux']['dv50_um']:.0f} µm" in nozzle.monitor.latch.texts["dv50_drift"]
 
 
+def test_so_does_one_whose_spray_has_moved_to_the_bands_other_edge():
+    nozzle = Nozzle(size_class=("medium", "coarse"))
+    nozzle.spray(6, 190)
+    assert nozzle.spray(10, 441) == []
+    assert nozzle.alarms[-1]["value"] == nozzle.histogram["flux"]["size_class"] != nozzle.alarms[0]["value"]
+
+
 def test_a_reload_restates_a_raised_alarm_until_it_is_no_longer_watched_for():
     nozzle = Nozzle(size_class=("fine", "fine"))
     assert nozzle.spray(10) == [("size_class", True)]

@@ -32,6 +32,24 @@ def test_a_blockage_in_bursts_shows_within_ten_whatever_the_period(open_s, close
     assert alarm["alarm"] == "flow_lost" and np.sum((starts_s > 4) & (starts_s < alarm["t_s"])) <= 10
 
 
+@pytest.mark.parametrize(("open_s", "closed_s"), [(BURST_S, GAP_S), ((0.03, 0.03), (0.15, 0.2))])
+def test_a_nozzle_that_is_blocked_from_the_first_burst_shows_within_ten(open_s, closed_s):
+    rig = start()
+    rig.command(-1, simulated_fault="blocked", is_reported=False)
+    starts_s = np.array(rig.bursts(9, open_s, closed_s))
+    (alarm,) = rig.play(5)
+    assert alarm["alarm"] == "flow_lost" and np.sum(starts_s < alarm["t_s"]) <= 10
+    rig.command(simulated_fault="none", is_reported=False)
+    assert len(rig.play(4)) == 1 and not rig.active
+
+
+def test_a_spray_so_thin_that_most_bursts_are_empty_is_not_blocked():
+    rig = start(thinning=0.005, fps=500)
+    rig.play(1)
+    rig.bursts(40, (0.03, 0.03), (0.15, 0.2))
+    assert rig.play(40) == []
+
+
 @pytest.mark.parametrize("told", ["duty", "edges", "both", "nothing"])
 def test_a_nozzle_at_12_pct_duty_is_sound_until_it_blocks(told):
     rig = start()
@@ -80,6 +98,17 @@ def test_a_valve_that_never_closed_between_bursts_leaks_and_is_sound_once_mended
     rig.play(5)
     rig.command(simulated_fault="none", is_reported=False)
     assert raised(rig.play(8)) == [] and not rig.active
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_valve_that_sticks_open_for_a_while_teaches_no_delay(seed):
+    rig = start(seed, thinning=0.2, fps=500)
+    rig.play(2)
+    rig.command(simulated_fault="stuck_open", valve_open=False)
+    rig.play(3)
+    rig.command(simulated_fault="none")
+    rig.play(5)
+    assert not any(each["pulses"] for each in rig.histograms)
 
 
 def test_a_blockage_and_a_leak_leave_no_false_lag_behind():
@@ -155,6 +184,15 @@ def test_pulses_that_stray_from_their_command_raise_an_alarm(fault, alarm):
     rig.command(**sound)
     rig.play(6)
     assert not rig.active
+
+
+def test_an_alarm_on_the_pulse_rate_ends_with_the_pulses():
+    rig = start()
+    rig.command(duty=0.5, pwm_hz=25, is_reported=False)
+    rig.tell(duty=0.5, pwm_hz=10)
+    assert raised(rig.play(6)) == ["pulse_rate"]
+    rig.command(duty=1)
+    assert [each["text"] for each in rig.play(7)] == ["The spray is steady, as commanded."] and not rig.active
 
 
 @pytest.mark.parametrize("thinning", [0.02, 0.1, 1])

@@ -21,8 +21,8 @@ _MIN_DUE_DROPLETS = 50
 _MAX_SLICES = 1200
 # Flow that comes back for no longer than this is no recovery.
 _MAX_SPURT_S = 0.3
-# With nothing to compare with, an open valve is given this long to show its first drops.
-_FIRST_DROPS_S = 4.5
+# With nothing to compare with, an open valve is given this long to show its first drops, or this many bursts.
+_FIRST_DROPS_S, _FIRST_DROPS_BURSTS = 4.5, 8
 # A duty that nobody reports is taken to be at least this.
 _MIN_DUTY = 0.1
 # The usual flow is the median of this many samples, each of so many droplets and seconds.
@@ -81,12 +81,14 @@ class FlowCheck:
         return None
 
     def _check_first_drops(self) -> CheckResult | None:
-        open_s = 0.0
+        open_s = bursts = 0.0
         for start_s, flow in reversed(self._slices):
             if flow.droplets or flow.reported_frames < flow.open_frames:
                 break
-            open_s += flow.open_s
-            if open_s >= _MIN_OPEN_S and self._now_s - start_s >= _FIRST_DROPS_S:
+            open_s, bursts, age_s = open_s + flow.open_s, bursts + flow.bursts, self._now_s - start_s
+            # A thin spray leaves a few bursts empty by chance, but then it has shown drops before.
+            has_bursts = bursts >= _FIRST_DROPS_BURSTS and age_s >= _MIN_OPEN_S and not self._sample.droplets
+            if has_bursts or (open_s >= _MIN_OPEN_S and age_s >= _FIRST_DROPS_S):
                 text = "The valve is open, but no spray has been seen."
                 return CheckResult(True, text, 0.0, 100 * _LOST_SHARE)
         return None

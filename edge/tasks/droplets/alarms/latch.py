@@ -35,7 +35,8 @@ class AlarmLatch:
             has_moved, hold = result.value != sent["value"], 1
         else:
             has_moved = abs(result.value / float(sent["value"] or result.limit) - 1) > _MIN_CHANGE
-        is_due = self._has_held((name, "update"), bool(result.faulty and has_moved), hold)
+        # A spray that is too near its limit to tell may stay there, so that is sent too.
+        is_due = self._has_held((name, "update"), has_moved and result.faulty is not False, hold)
         return self._send(name, result, active=True, update=True) if is_due else None
 
     def restate(self, name: str, result: CheckResult) -> Alarm | None:

@@ -23,10 +23,12 @@ class PulseCheck:
 
     def check(self, pulses: PulseFields, config: AlarmConfig) -> Iterator[tuple[str, CheckResult]]:
         rate_hz, commanded_hz = pulses["rate_hz"], pulses["commanded_rate_hz"]
-        if rate_hz and commanded_hz:
+        duty, commanded_duty = pulses["duty"], pulses["commanded_duty"]
+        if duty == commanded_duty == 1:
+            yield "pulse_rate", _judge(0.0, config.max_rate_error_pct, "The spray is steady, as commanded.")
+        elif rate_hz and commanded_hz:
             text = f"The valve pulses at {rate_hz:.3g} Hz; {commanded_hz:.3g} Hz is commanded."
             yield "pulse_rate", _judge(100 * (rate_hz / commanded_hz - 1), config.max_rate_error_pct, text)
-        duty, commanded_duty = pulses["duty"], pulses["commanded_duty"]
         if duty and commanded_duty:
             text = f"The duty is {duty:.0%}; {commanded_duty:.0%} is commanded."
             allowed_pct = 100 * (_MAX_LAG_DIFFERENCE_S * (rate_hz or 0) + (pulses["duty_margin"] or 0))

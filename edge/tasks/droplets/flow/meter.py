@@ -102,7 +102,7 @@ class FlowMeter:
             found = find_pulses(trace, fps)
             if found and found.rate_hz and (found.duty_margin or 0) <= _MAX_SHARP_MARGIN:
                 self._sharp_at_hz = found.rate_hz
-            if found and (found.rate_hz or self._would_show(commanded)):
+            if found and (found.rate_hz or commanded.duty == 1 or self._would_show(commanded)):
                 measured = found
         learned = self._response if self._response and self._response.is_clear else None
         if not (learned or any(measured)):
@@ -128,7 +128,7 @@ class FlowMeter:
 
     def _would_show(self, commanded: Pulses) -> bool:
         """Far from the nozzle pulses merge, so their absence says nothing unless they have shown here."""
-        is_plain = commanded.duty is not None and not _MAX_PLAIN_DUTY < commanded.duty < 1
+        is_plain = commanded.duty is not None and commanded.duty <= _MAX_PLAIN_DUTY
         return is_plain and (commanded.rate_hz or 0) < 1.1 * self._sharp_at_hz
 
     def _learn(self) -> Response | None:

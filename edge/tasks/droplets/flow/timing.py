@@ -16,6 +16,8 @@ _MIN_Z = 5
 _MIN_EDGES = 3
 # The spray answers an edge if it is this much denser on the open side. Most edges must be answered.
 _MIN_EDGE_RATIO, _MIN_ANSWERED_SHARE = 1.5, 0.7
+# Chance alone gives that ratio at one edge in several, so a few edges must each show this one.
+_MIN_LONE_EDGE_RATIO = 5
 # Droplets a second, times edges: with this many, a lag is good to about 3 ms.
 _MIN_EDGE_DROPLETS_PER_S = 3000
 
@@ -74,7 +76,8 @@ def find_response(trace: Trace, edges_s: Array, opens: Array, expected_delay_s: 
     high, low = np.where(opens, [after, before], [before, after])
     is_in_view = np.diff(ends).min(axis=1) > 0
     # While the nozzle is blocked or stuck open, its edges say nothing of the lags.
-    is_answered = is_in_view & (high > _MIN_EDGE_RATIO * low)
+    min_ratio = _MIN_EDGE_RATIO if is_in_view.sum() >= 2 * _MIN_EDGES else _MIN_LONE_EDGE_RATIO
+    is_answered = is_in_view & (high > min_ratio * low)
     if (
         scores[best] * (trace.droplets / _DROPLETS_PER_SAMPLE) ** 0.5 < _MIN_Z
         or is_answered.sum() <= _MIN_ANSWERED_SHARE * is_in_view.sum()
