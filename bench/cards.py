@@ -3,6 +3,7 @@
 import csv
 import os
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -16,10 +17,12 @@ from edge.offline import analyze
 from edge.settings import TaskSettings
 from edge.sources.files.decoding import read_picture
 from edge.sources.rendered_cards import KINDS, photograph, render_card
-from edge.tasks.cards.find import find_cards
+from edge.tasks.cards.find import CardFinder
+from edge.tasks.cards.outline import Outline
 from edge.tasks.cards.reader import CardReader
 
-from .card_scenes import scanner_sheet
+from .card_forms import HALF, shaded
+from .card_scenes import lay, scanner_sheet
 from .command import command_seconds
 from .options import Options
 from .timing import elapsed_s
@@ -31,22 +34,39 @@ _LIDS = ((252, 252, 252), (25, 25, 25), (140, 140, 140), (170, 90, 30))
 _A4_AT_1200_DPI = (9921, 14031)
 # A card counts as found if every corner is within this share of its short side.
 _FOUND_WITHIN = 0.05
+# Real pictures with no card. The finder was trained on none of them.
+_WITHOUT_CARDS = (
+    "leaf-masks/original_images",
+    "drops-on-leaves/images",
+    "field-plants/wheat/images",
+    "field-plants/sugar-beet/images",
+    "field-plants/maize/images",
+    "crop-weed-obb/valid/images",
+    "strawberry-plants/valid/images",
+)
+
+Find = Callable[[Array], list[Outline]]
+# A picture, and the corners of each card in it.
+Scenes = Iterator[tuple[Array, list[Array]]]
 
 
 def run(options: Options) -> dict[str, Any]:
-    count = 2 if options.quick else 42
-    figures = {
-        "finding_in_photos": _finding(_photos(count)),
-        "finding_on_sheets": _finding(_sheets(1 if options.quick else 8)),
-        "seconds": _timings(options),
-    }
-    if options.data:
-        figures["cards_swath"] = _swath(options.data / "cards-swath", options.peers)
-        figures["without_cards"] = _false_finds(options.data, 2 if options.quick else 50)
-    return figures
+    count = 2 if options.quick else 210
+    with closing(CardFinder()) as finder:
+        figures: dict[str, Any] = {
+            "finding_in_photos": _finding(finder.find, _photos(count)),
+            "finding_on_sheets": _finding(finder.find, _sheets(1 if options.quick else 12)),
+        }
+        if options.data:
+            paths = [path for each in _WITHOUT_CARDS for path in sorted((options.data / each).iterdir())]
+            paths = paths[:2] if options.quick else paths
+            figures["finding_half_shaded"] = _finding(finder.find, _half_shaded(paths, count))
+            figures["without_cards"] = _false_finds(finder.find, paths)
+            figures["cards_swath"] = _swath(options.data / "cards-swath", options.peers)
+    return figures | {"seconds": _timings(options)}
 
 
-def _photos(count: int) -> Iterator[tuple[Array, list[Array]]]:
+def _photos(count: int) -> Scenes:
     for index in range(count):
         kind = "dye" if index % 3 == 2 else "yellow"
         card = render_card(_FIRST_SEED + index, _COVERAGES[index % len(_COVERAGES)], 300, kind=kind)
@@ -54,17 +74,30 @@ def _photos(count: int) -> Iterator[tuple[Array, list[Array]]]:
         yield photo.picture, [photo.corners]
 
 
-def _sheets(count: int) -> Iterator[tuple[Array, list[Array]]]:
+def _half_shaded(grounds: list[Path], count: int) -> Scenes:
+    """Cards that are half covered, on real leaves and fields, with half of the picture in hard shadow."""
+    for index in range(count):
+        seed = _FIRST_SEED + 3000 + index
+        card = render_card(seed, 0.5, 200)
+        photo = photograph(card, seed)
+        ground = cv2.resize(
+            to_bgr8(read_picture(grounds[11 * index % len(grounds)])), photo.picture.shape[1::-1]
+        )
+        lay(ground, card.picture, photo.corners)
+        yield shaded(ground, HALF, 0.35 + 0.05 * (index % 6), 1), [photo.corners]
+
+
+def _sheets(count: int) -> Scenes:
     for index in range(count):
         kind, lid, seed = KINDS[index % 3], _LIDS[index % 4], _FIRST_SEED + 1000 + 10 * index
         cards = [render_card(seed + each, _COVERAGES[each], 300, kind=kind).picture for each in range(6)]
         yield scanner_sheet(cards, 2, lid, seed)
 
 
-def _finding(scenes: Iterator[tuple[Array, list[Array]]]) -> dict[str, float]:
+def _finding(find: Find, scenes: Scenes) -> dict[str, float]:
     errors_px, laid, extra = [], 0, 0
     for picture, truths in scenes:
-        outlines = find_cards(picture)
+        outlines = find(picture)
         laid += len(truths)
         for outline in outlines:
             gaps = np.linalg.norm(np.array(truths)[:, :, None] - outline.corners, axis=3).min(axis=2)
@@ -82,13 +115,14 @@ def _finding(scenes: Iterator[tuple[Array, list[Array]]]) -> dict[str, float]:
     }
 
 
-def _false_finds(data: Path, limit: int) -> dict[str, int]:
-    """Field pictures that hold no card. The finder was developed on others."""
-    paths = sorted((data / "strawberry-plants").glob("**/valid/**/*.jpg"))[-limit:]
-    return {
-        "pictures": len(paths),
-        "taken_for_cards": sum(bool(find_cards(to_bgr8(read_picture(p)))) for p in paths),
-    }
+def _false_finds(find: Find, paths: list[Path]) -> dict[str, Any]:
+    """Each picture whole, and its middle quarter as a closer view."""
+    taken = []
+    for path in paths:
+        picture = to_bgr8(read_picture(path))
+        rows, columns = (slice(side // 4, 3 * side // 4) for side in picture.shape[:2])
+        taken += [path.name for view in (picture, picture[rows, columns]) if find(view)]
+    return {"pictures": 2 * len(paths), "taken_for_cards": len(taken), "names": " ".join(taken)}
 
 
 def _swath(folder: Path, peers: bool) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from edge.core.frames import Array
+from edge.core.levels import to_bgr8
 from edge.settings import TaskSettings
 from edge.sources.files.decoding import read_picture
 from edge.sources.rendered_cards import KINDS, field_view, photograph, render_card
@@ -20,6 +21,7 @@ from edge.tasks.cards.reader import CardReader
 from edge.tasks.cards.segment import StainSegmenter
 from edge.tasks.cards.view import front_view
 
+from .card_forms import FORMS, blank_in_poor_light
 from .options import Options
 from .timing import elapsed_s, median_s
 
@@ -29,6 +31,14 @@ Segment = Callable[[Array], Array]
 FIRST_SEED = 700_000
 _MIX = ("yellow", "yellow", "yellow", "grey", "dye")
 _SIZE_CLASSES_PX = ((3, 6), (6, 12), (12, 30), (30, 200))
+_REAL_SCANS = (
+    "cards-hard/soft-x1.png",
+    "cards-hard/dye.png",
+    "cards-hard/dithered-grey.png",
+    "cards-assorted/hazy-dithered.bmp",
+    "cards-assorted/grey-scan.png",
+    *(f"cards-swath/{name}.png" for name in ("L-8", "CENTER", "R-8", "R-16", "R-24", "R-32")),
+)
 
 
 def run(options: Options) -> dict[str, Any]:
@@ -38,11 +48,14 @@ def run(options: Options) -> dict[str, Any]:
         figures = {
             "coverage_error_points": coverage_errors(methods, reader, 2 if options.quick else 50),
             "extremes_pct": _extremes(methods, 1 if options.quick else 12),
+            "blanks_in_poor_light": _blanks(reader, 1 if options.quick else 100),
             "diameter_bias_px": _diameter_bias(methods, 1 if options.quick else 12),
             "segment_s": _timings(segmenter.segment, options.quick),
         }
         if options.data:
             figures["cards-swath"] = _swath(segmenter.segment, options.data / "cards-swath")
+            paths = [options.data / name for name in _REAL_SCANS[: 1 if options.quick else None]]
+            figures["real_cards_in_other_forms"] = {path.name: read_in_forms(reader, path) for path in paths}
     return figures
 
 
@@ -68,8 +81,10 @@ def coverage_errors(methods: dict[str, Segment], reader: CardReader, count: int)
             errors[f"{name}, scans"].append(_covered_pct(segment(card.picture)) - _covered_pct(card.share))
             errors[f"{name}, photos"].append(_covered_pct(segment(view.pixels)) - _covered_pct(in_view))
         if len(found := list(reader.read(photo.picture))) == 1:
-            errors["edge, photos, finder too"].append(
-                found[0].figures.coverage_pct - _covered_pct(card.share)
+            figures = found[0].figures
+            verdict = "valid" if figures.coverage_valid else "not valid"
+            errors[f"edge, photos, finder too, {verdict}"].append(
+                figures.coverage_pct - _covered_pct(card.share)
             )
         else:
             missed += 1
@@ -77,7 +92,8 @@ def coverage_errors(methods: dict[str, Segment], reader: CardReader, count: int)
 
 
 def _sizes(errors: Sequence[float]) -> dict[str, float]:
-    return {"mean": np.abs(errors).mean(), "bias": float(np.mean(errors)), "worst": np.abs(errors).max()}
+    sizes = np.abs(errors)
+    return {"cards": len(sizes), "mean": sizes.mean(), "bias": float(np.mean(errors)), "worst": sizes.max()}
 
 
 def _extremes(methods: dict[str, Segment], count: int) -> dict[str, Any]:
@@ -91,6 +107,26 @@ def _extremes(methods: dict[str, Segment], count: int) -> dict[str, Any]:
             read = [_covered_pct(segment(view)) for view in views]
             figures[f"{name}, {label}"] = {"least": min(read), "mean": np.mean(read), "most": max(read)}
     return figures
+
+
+def _blanks(reader: CardReader, count: int) -> dict[str, float]:
+    read = [
+        card.figures.coverage_pct
+        for seed in range(FIRST_SEED, FIRST_SEED + count)
+        for card in reader.read(blank_in_poor_light(seed))
+    ]
+    return {"pictures": count, "found": len(read), "mean_pct": float(np.mean(read)), "worst_pct": max(read)}
+
+
+def read_in_forms(reader: CardReader, path: Path) -> dict[str, float | None]:
+    """A real scan's coverage, and the change in each of its forms: None unless just one card is found."""
+    picture = to_bgr8(read_picture(path))
+    (original,) = (card.figures.coverage_pct for card in reader.read(picture))
+    changes: dict[str, float | None] = {}
+    for name, form in FORMS.items():
+        cards = list(reader.read(form(picture)))
+        changes[name] = cards[0].figures.coverage_pct - original if len(cards) == 1 else None
+    return {"coverage_pct": original, **changes}
 
 
 def _diameter_bias(methods: dict[str, Segment], count: int) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Splitting overlapping stains: rendered clusters, real touching particles, and time against pixels."""
 
+import csv
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -17,6 +18,8 @@ from edge.tasks.cards.training.overlaps import scenes
 from edge.tasks.cards.training.overlaps.examples import training_scene
 from edge.tasks.cards.training.overlaps.scenes import BlobScene, StainStyle, log_uniform
 
+from .card_forms import painted
+from .command import command_line, run_command
 from .options import Options
 from .splitting_peers import ConcaveCuts, PeerStains, watershed
 from .timing import median_s
@@ -84,6 +87,29 @@ def score_particles(split: Split, maps: list[Array]) -> dict[str, float]:
     halves = {"f1": counts, "f1_odd_maps": counts[::2], "f1_even_maps": counts[1::2]}
     figures = {name: float(2 * rows[:, 0].sum() / rows[:, 1:].sum()) for name, rows in halves.items()}
     return {**figures, "found": int(counts[:, 1].sum()), "particles": int(counts[:, 2].sum())}
+
+
+def score_centres(centres: list[Array], maps: list[Array]) -> float:
+    """F1 from rows of x and y alone, as stains.csv has them: a particle is found if a centre lies in it."""
+    hits = sum(
+        np.count_nonzero(np.unique(truth[tuple(np.rint(points).astype(int).T[::-1])]))
+        for points, truth in zip(centres, maps, strict=True)
+    )
+    particles = sum(np.count_nonzero(np.unique(truth)) for truth in maps)
+    return float(2 * hits / (particles + sum(map(len, centres))))
+
+
+def centres_by_command(maps: list[Array], folder: Path) -> list[Array]:
+    """Paints each map's particles as stains on a card, and reads them with `edge analyze cards`."""
+    paths = [folder / f"particles{index}.png" for index in range(len(maps))]
+    for path, truth in zip(paths, maps, strict=True):
+        cv2.imwrite(str(path), painted(truth > 0))
+    run_command(command_line("analyze", "cards", *paths, "--out", folder / "particles"))
+    rows = list(csv.DictReader((folder / "particles/stains.csv").read_text().splitlines()))
+    return [
+        np.array([(row["x_px"], row["y_px"]) for row in rows if row["source"] == path.name], float)
+        for path in paths
+    ]
 
 
 def sprayed(coverage: float, seed: int = SEED) -> Array:
@@ -166,9 +192,16 @@ def run(options: Options) -> dict[str, Any]:
             figures["touching particles"] = {
                 name: score_particles(split, maps) for name, split in methods.items()
             }
+            by_centres = {
+                "edge, by the command": score_centres(centres_by_command(maps, options.workdir), maps)
+            }
+            figures["touching particles as stains"] = by_centres
             if options.peers:
                 settings = [(2, 7)] if options.quick else list(product((1, 2, 4), (3, 7, 12)))
                 best = _best_watershed(partial(score_particles, maps=maps), "f1", settings)
                 figures["touching particles"]["watershed"] = best
+                found = (watershed(255 * (truth > 0), best["blur_px"], best["apart_px"]) for truth in maps)
+                centres = [np.column_stack([each.x_px, each.y_px]) for each in found]
+                by_centres["watershed, on the true masks"] = score_centres(centres, maps)
         figures["time"] = timings(splitter, options.quick)
     return figures

@@ -189,13 +189,16 @@ MODELS = {
         ModelSpec(
             "cards",
             "card_stains",
-            1,
+            2,
             "stain model",
             train=Lazy("edge.tasks.cards.training.cli:cards"),
             adapter=Lazy("edge.tasks.cards.labelling:StainModel"),
             tolerances=_MASK_TOLERANCES,
             metric=_MASK_METRIC,
             samples=Lazy("edge.tasks.cards.segment:sample_tiles"),
+        ),
+        ModelSpec(
+            "finder", "card_finder", 1, "card finder", train=Lazy("edge.tasks.cards.training.cli:finder")
         ),
         ModelSpec(
             "overlaps",

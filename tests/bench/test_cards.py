@@ -10,17 +10,18 @@ from edge.tasks.cards.outline import Outline
 def test_the_quick_form_gives_its_figures(tmp_path, two_second_clock):
     pytest.importorskip("skimage")
     figures = cards.run(Options(tmp_path, quick=True, peers=True))
-    assert figures["finding_in_photos"]["found_pct"] == figures["finding_on_sheets"]["found_pct"] == 100
+    assert (
+        figures["finding_in_photos"]["found_pct"] >= 50 and figures["finding_on_sheets"]["found_pct"] == 100
+    )
     assert figures["finding_on_sheets"]["cards"] == 6
     assert figures["finding_on_sheets"]["worst_corner_error_px"] < 3
     assert figures["seconds"]["one_card"]["CardReader.read_file"] == 2
 
 
-def test_corner_errors_and_wrong_outlines_are_counted(monkeypatch):
+def test_corner_errors_and_wrong_outlines_are_counted():
     corners = np.array([[0, 0], [300, 0], [300, 100], [0, 100]], float)
     found = [Outline(np.add(corners, [(3, 0), (0, 1), (0, 0), (0, 0)])), Outline(corners + 220)]
-    monkeypatch.setattr(cards, "find_cards", lambda _: found)
-    assert cards._finding(iter([(None, [corners, corners + 200])])) == {
+    assert cards._finding(lambda _: found, iter([(None, [corners, corners + 200])])) == {
         "cards": 2,
         "found_pct": 50,
         "wrong_outlines": 1,

@@ -16,7 +16,7 @@ def test_the_quick_form_gives_every_figure(tmp_path, two_second_clock):
 
 
 def test_errors_are_summarised_with_and_without_their_sign():
-    assert coverage._sizes([1, -4, 0, -1]) == {"mean": 1.5, "bias": -1, "worst": 4}
+    assert coverage._sizes([1, -4, 0, -1]) == {"cards": 4, "mean": 1.5, "bias": -1, "worst": 4}
 
 
 def test_a_segmenter_that_adds_a_pixel_all_round_has_a_bias_of_two():

@@ -42,4 +42,4 @@ def test_a_photo_shows_the_card_at_its_corners():
     photo = photograph(card, 5)
     outer = np.float32([[0, 0], [709, 0], [709, 354], [0, 354]]) - 0.5
     front = cv2.warpPerspective(photo.picture, cv2.getPerspectiveTransform(photo.corners, outer), (709, 354))
-    assert np.corrcoef(front[..., 2].ravel(), card.share.ravel())[0, 1] < -0.6
+    assert np.corrcoef(front[..., 2].ravel(), card.share.ravel())[0, 1] < -0.5

@@ -1,13 +1,15 @@
-"""What light, lenses and file formats do to a picture. Pictures here are float32 BGR from 0 to 255.
+"""What lenses and file formats do to a picture. Pictures here are float32 BGR from 0 to 255.
 
 Blur is applied to stored values, so a wide stain's true boundary lies at half its contrast in the picture.
 """
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from edge.core.frames import Array
-from edge.sources.imaging import apply_gains, blur, cloud_noise, composite, jpeg_round_trip, quantize
+from edge.sources.imaging import blur, cloud_noise, jpeg_round_trip, log_uniform, quantize
+from edge.sources.rendered_cards.light import field_light
 
 _ORDERED_DITHER = (
     np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]], np.float32) + 0.5
@@ -26,7 +28,7 @@ def simulate_scanner(rng: np.random.Generator, picture: Array, grey: bool) -> Ar
 
 def simulate_phone_camera(rng: np.random.Generator, picture: Array) -> Array:
     """Uneven light under a canopy, defocus, hand shake, noise and JPEG. Returns uint8."""
-    picture = blur(_field_light(rng, picture), rng.uniform(0.4, 1.5))
+    picture = blur(field_light(rng, picture), rng.uniform(0.4, 1.5))
     if rng.random() < 0.2:
         shake = np.zeros((5, 5), np.float32)
         reach = rng.integers(-2, 3, 2)
@@ -37,40 +39,32 @@ def simulate_phone_camera(rng: np.random.Generator, picture: Array) -> Array:
     )
 
 
-def _field_light(rng: np.random.Generator, picture: Array) -> Array:
-    saturation = rng.uniform(0.7, 1.25)
-    colours = saturation * np.eye(3) + (1 - saturation) * np.array([[0.114, 0.587, 0.299]])
-    warmth, green = rng.normal(0, 0.08), rng.normal(0, 0.03)
-    gains = np.exp([-warmth, green, warmth]) * rng.uniform(0.6, 1.15)
-    picture = cv2.transform(picture, (gains[:, None] * colours).astype(np.float32))
-    picture = composite(
-        picture, picture * 0.65, 0.3 + rng.uniform(0, 0.25) * cloud_noise(rng, picture.shape, 500)
-    )
-    for deepest in (0.38, 0.65)[: rng.choice(3, p=[0.25, 0.55, 0.2])]:
-        # Shade is lit by the sky or through leaves.
-        shade = rng.uniform(deepest, 0.85) * np.array([rng.uniform(0.9, 1.25), rng.uniform(0.98, 1.1), 1])
-        picture = composite(picture, apply_gains(picture, shade), _shadow(rng, picture.shape))
-    if rng.random() < 0.25:
-        glare = rng.uniform(0.1, 0.35) * (cloud_noise(rng, picture.shape, rng.uniform(60, 400)) - 0.3).clip(
-            0, 1
-        )
-        sparkle = 1 + rng.uniform(0, 0.4) * cloud_noise(rng, picture.shape, 3)
-        picture = composite(picture, np.full(3, 255), glare * sparkle)
+def degrade(rng: np.random.Generator, picture: Array, max_blur_px: float) -> Array:
+    """What poor focus and later editing do to a uint8 picture: softness, a palette, no colour, JPEG."""
+    if rng.random() < 0.3:
+        picture = blur(picture, log_uniform(rng, 0.3 * max_blur_px, max_blur_px))
+    elif rng.random() < 0.2:
+        # Enlarged from a smaller JPEG, whose blocks and colour fringes grow with it.
+        zoom = 1 / rng.uniform(1.2, 1.2 + 0.7 * max_blur_px)
+        small = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        small = jpeg_round_trip(small, int(rng.integers(65, 98)))
+        picture = cv2.resize(small, picture.shape[1::-1], interpolation=int(rng.choice([1, 2])))
     if rng.random() < 0.1:
-        # A fleck of sun burns the paper out, even to white.
-        sunlit = apply_gains(picture, rng.uniform(1.2, 1.7) * np.array([rng.uniform(1, 1.3), 1, 1]))
-        sunlit += rng.uniform(0, 2) * (sunlit[..., 1:2] - 255).clip(0)
-        picture = composite(picture, sunlit.clip(0, 255), _shadow(rng, picture.shape))
-    return picture.clip(0, 255)
+        picture = _diffuse_errors(rng, picture)
+    if rng.random() < 0.22:
+        weights = rng.dirichlet([2, 10, 6]) if rng.random() < 0.4 else np.array([0.114, 0.587, 0.299])
+        picture = cv2.transform(picture, np.tile(weights, (3, 1)))
+    return jpeg_round_trip(picture, int(rng.integers(60, 96))) if rng.random() < 0.15 else picture
 
 
-def _shadow(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """The alpha of a shadow of leaves or stems, with an edge from 2 to 60 px wide."""
-    cell_px, edge_px = rng.uniform(100, 500), np.exp(rng.uniform(np.log(2), np.log(60)))
-    depth_px = (cloud_noise(rng, shape, cell_px) + rng.normal(0, 0.4)) * cell_px / 1.5
-    if rng.random() < 0.25:
-        depth_px, edge_px = rng.uniform(15, 60) - np.abs(depth_px), max(edge_px, 8)
-    return 0.5 + depth_px / edge_px
+def _diffuse_errors(rng: np.random.Generator, picture: Array) -> Array:
+    """Floyd-Steinberg dithering, to the web's palette of 216 colours or to a few greys."""
+    image = Image.fromarray(picture)
+    if rng.random() < 0.7:
+        return np.asarray(image.convert("P").convert("RGB"))
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(np.linspace(0, 255, rng.integers(4, 9)).astype(np.uint8).repeat(3).tobytes())
+    return np.asarray(image.convert("L").convert("RGB").quantize(palette=palette).convert("RGB"))
 
 
 def _add_sensor_noise(rng: np.random.Generator, picture: Array, noise: float) -> Array:

@@ -65,15 +65,15 @@ def render_card(
     rng = np.random.default_rng((seed, 0))
     width, height = (round(side_mm / 25.4 * dpi) for side_mm in card_mm)
     share, stains = scatter_stains(rng, (height, width), coverage, 25400 / dpi)
-    surface = _paint(rng, share.astype(np.float32) / 255, kind, dpi / 600)
+    surface = paint(rng, share.astype(np.float32) / 255, kind, dpi / 600, *card_colours(rng, kind))
     return RenderedCard(
         simulate_scanner(rng, surface, kind == "grey"), share, stains, cv2.convertScaleAbs(surface)
     )
 
 
-def _paint(rng: np.random.Generator, share: Array, kind: str, zoom: float) -> Array:
+def paint(rng: np.random.Generator, share: Array, kind: str, zoom: float, paper: Array, ink: Array) -> Array:
+    """The card's surface, from the stained share of each pixel. `zoom` is 1 at 600 dpi."""
     shape = share.shape
-    paper, ink = _colours(rng, kind)
     sheet = cv2.merge([np.full(shape, value, np.float32) for value in paper])
     # Small stains and rims are thinner, so paler; the middle of a large one dries darker or lighter.
     around = blur(share, rng.uniform(2, 4) * max(zoom, 0.7))
@@ -102,7 +102,7 @@ def _paint(rng: np.random.Generator, share: Array, kind: str, zoom: float) -> Ar
     return surface
 
 
-def _colours(rng: np.random.Generator, kind: str) -> tuple[Array, Array]:
+def card_colours(rng: np.random.Generator, kind: str) -> tuple[Array, Array]:
     """The BGR colours of the paper and of its stains."""
     if kind == "grey":
         paper = np.full(3, rng.uniform(170, 252))

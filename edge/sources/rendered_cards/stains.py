@@ -52,6 +52,23 @@ def scatter_stains(
     return share, np.rec.fromarrays(list(np.concatenate(stains).T), _STAIN)
 
 
+def packed_stains(rng: np.random.Generator, shape: tuple[int, int]) -> Array:
+    """The stained share of each pixel, for stains of one size that touch or are a hairline apart."""
+    pitch_px = log_uniform(rng, 10, 100)
+    rows, columns = np.indices((int(shape[0] / pitch_px / 0.87) + 2, int(shape[1] / pitch_px) + 2))
+    centres = np.stack([columns + rows % 2 / 2, 0.87 * rows], axis=2).reshape(-1, 2) - rng.random(2)
+    centres = pitch_px * (centres + rng.normal(0, rng.uniform(0.02, 0.15), centres.shape))
+    centres = centres[rng.random(len(centres)) < rng.uniform(0.25, 0.95)]
+    areas = np.pi / 4 * (pitch_px * rng.uniform(0.85, 1.15) * rng.uniform(0.9, 1.1, len(centres))) ** 2
+    canvas = np.zeros((2 * shape[0], 2 * shape[1]), np.uint8)
+    for outline in np.rint(2 * (_outlines(rng, areas, 0, 0, 0.03) + centres[:, None])).astype(np.int32):
+        if rng.random() < 0.7:
+            cv2.polylines(canvas, [outline + rng.integers(-1, 2, 2)], True, (0,), int(rng.integers(1, 5)))
+        cv2.fillPoly(canvas, [outline], (255,))
+    # Without smoothing, a hairline breaks up into pinholes.
+    return cv2.resize(canvas, shape[::-1], interpolation=int(rng.choice([cv2.INTER_AREA, cv2.INTER_NEAREST])))
+
+
 def _outlines(
     rng: np.random.Generator, areas_px: Array, streaks: float, wind_rad: float, roughness: float
 ) -> Array:

@@ -5,7 +5,7 @@ from contextlib import closing
 from edge.core.levels import to_bgr8
 from edge.errors import InputError
 from edge.sources.files.base import FileRecording
-from edge.tasks.cards.find import find_cards
+from edge.tasks.cards.find import CardFinder
 from edge.tasks.cards.segment import StainSegmenter
 from edge.tasks.cards.settings import CardSettings
 from edge.tasks.cards.view import front_view
@@ -21,10 +21,10 @@ class StainModel(MaskModel):
 
     def propose(self, recording: FileRecording, every: int, sink: ProposalSink) -> None:
         """Each card is cropped and rectified, as the segmenter and its training take it."""
-        with closing(self.open_segmenter()) as segmenter:
+        with closing(self.open_segmenter()) as segmenter, closing(CardFinder(self.threads)) as finder:
             for number, frame in every_nth(recording, every):
                 picture = to_bgr8(frame)
-                outlines = find_cards(picture)
+                outlines = finder.find(picture)
                 if not outlines and recording.footage.stills:
                     recording.errors.append(
                         InputError(f"{recording.frame_name(number)}: no card is found in it")

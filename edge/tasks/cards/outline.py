@@ -12,7 +12,7 @@ from edge.core.frames import Array
 class Outline:
     # 4 x 2: x and y of the outer corners, clockwise from the top left. Pixel centres are at whole numbers.
     corners: Array
-    # Whether the top, right, bottom and left edge are in view. False where the picture ends first.
+    # Whether the top, right, bottom and left edge are in view. False where it ends first, or shows none.
     seen: tuple[bool, ...] = (True,) * 4
 
     @property
@@ -39,19 +39,15 @@ class Outline:
     def overlap_px(self, other: "Outline") -> float:
         return cv2.intersectConvexConvex(self.corners.astype(np.float32), other.corners.astype(np.float32))[0]
 
+    def iou(self, other: "Outline") -> float:
+        overlap_px = self.overlap_px(other)
+        return overlap_px / (self.area_px + other.area_px - overlap_px)
+
     def to_picture(self, width: float, height: float) -> Array:
         """The homography from a front view of this size to the picture."""
         return cv2.getPerspectiveTransform(
             frame_corners(width, height).astype(np.float32), self.corners.astype(np.float32)
         )
-
-    def sample(self, picture: Array, longest_px: int, inset: float = 0) -> Array:
-        """A small front view. Pixels are picked, not averaged, so that paper and stain keep their colours."""
-        shrink = max(max(self.size_px) / longest_px, 1)
-        width, height = (max(round(side / shrink), 4) for side in self.size_px)
-        view = warp(picture, self.to_picture(width, height), (width, height), cv2.INTER_NEAREST)
-        rim = int(inset * min(width, height))
-        return view[rim : height - rim, rim : width - rim]
 
 
 def frame_corners(width: float, height: float) -> Array:
@@ -68,6 +64,24 @@ def from_top_left(corners: Array) -> Array:
         corners = corners[::-1]
     rightward = (np.roll(corners, -1, axis=0) - corners)[:, 0] / side_lengths(corners)
     return np.roll(corners, -int(rightward.argmax()), axis=0)
+
+
+def corners_of(sides: Array, rough: Array) -> Array:
+    """Where four lines meet, each given by two points. Lines that meet far from `rough` leave it as it is."""
+    lines = np.cross(*np.pad(sides, ((0, 0), (0, 0), (0, 1)), constant_values=1).swapaxes(0, 1))
+    crossings = np.cross(np.roll(lines, 1, axis=0), lines)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        corners = (crossings[:, :2] / crossings[:, 2:]).round(6)
+    return corners if (np.abs(corners - rough) < side_lengths(rough).min()).all() else rough
+
+
+def shift(x: float, y: float) -> Array:
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
+
+
+def scaling(zoom: float) -> Array:
+    """The homography to the same picture at another size."""
+    return shift(-0.5, -0.5) @ np.diag([zoom, zoom, 1]) @ shift(0.5, 0.5)
 
 
 def warp(picture: Array, to_picture: Array, size: tuple[int, int], interpolation: int) -> Array:

@@ -14,10 +14,12 @@ from edge.core.frames import Array, Frame
 from edge.core.levels import to_bgr8
 from edge.errors import InputError
 from edge.sources.files.decoding import decode_picture, pages_of
+from edge.tasks.cards.cleaning import without_specks, without_stains
+from edge.tasks.cards.evidence import coverage_doubts
 from edge.tasks.cards.figures import CardFigures, Deposit, compute_figures, edge_weights
-from edge.tasks.cards.find import find_cards
-from edge.tasks.cards.obstructions import find_obstructions
-from edge.tasks.cards.outline import Outline, transform
+from edge.tasks.cards.find import CardFinder
+from edge.tasks.cards.outline import Outline, shift, transform
+from edge.tasks.cards.reasons import MIN_SHARP_DPI
 from edge.tasks.cards.scale import TagDpi, choose_scale, scanner_dpi
 from edge.tasks.cards.segment import StainSegmenter
 from edge.tasks.cards.settings import CardSettings
@@ -32,6 +34,7 @@ class Card:
     figures: CardFigures
     # The columns of stains.csv from `x_px` on, in the input picture's pixels.
     stains: dict[str, Array]
+    # At the size at which it was segmented.
     view: FrontView
     # The segmenter's map in the view's pixels: stain from STAIN_LEVEL up.
     soft: Array
@@ -50,7 +53,7 @@ class Card:
         left, top = np.maximum(self.outline.corners.min(axis=0), 0).astype(int)
         right, bottom = self.outline.corners.max(axis=0).astype(int) + 2
         part = mask[top:bottom, left:right]
-        to_part = np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]]) @ self.view.to_picture
+        to_part = shift(-left, -top) @ self.view.to_picture
         part[cv2.warpPerspective(self.soft, to_part, part.shape[::-1]) >= STAIN_LEVEL] = 255
 
 
@@ -68,6 +71,7 @@ class CardReader(ExitStack):
             raise InputError("--dpi and --um-per-px both give the scale; leave one out")
         with ExitStack() as stack:
             self._segmenter = stack.enter_context(closing(StainSegmenter(settings, threads)))
+            self._finder = stack.enter_context(closing(CardFinder(threads)))
             self._splitter = stack.enter_context(closing(StainSplitter(settings.backend, threads)))
             self.push(stack.pop_all())
         self.backend: str = self._segmenter.backend
@@ -92,7 +96,7 @@ class CardReader(ExitStack):
 
     def find(self, picture: Array) -> list[Outline]:
         left, top, width, height = self._settings.region(picture.shape[1], picture.shape[0], "the picture")
-        found = find_cards(picture[top : top + height, left : left + width], self._settings.card_mm)
+        found = self._finder.find(picture[top : top + height, left : left + width], self._settings.card_mm)
         return [replace(outline, corners=outline.corners + np.array([left, top])) for outline in found]
 
     def measure(
@@ -104,21 +108,27 @@ class CardReader(ExitStack):
     ) -> Card:
         scale = choose_scale(outline, self._settings, tag_dpi)
         view = front_view(picture, outline, scale.size_px)
-        soft = self._segmenter.segment(view.pixels)
-        height, width = soft.shape
-        area_px, hidden = soft.size, None
-        small_hidden = find_obstructions(view, soft, picture.shape[1::-1])
-        if small_hidden.any():
-            hidden = cv2.resize(small_hidden, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-            area_px -= cv2.countNonZero(hidden)
+        zoom = self._segmenter.zoom_for(view.pixels, scale.dpi)
+        view = view.zoomed(zoom)
+        soft = self._segmenter.segment_zoomed(view.pixels)
+        area_px = soft.size
+        hidden = self._finder.hidden(picture, outline, view)
+        if hidden is not None and (hidden := without_stains(hidden, view.pixels, soft)) is not None:
+            area_px = max(area_px - cv2.countNonZero(hidden), 1)
             soft = cv2.subtract(soft, hidden)
-        covered_px = cv2.countNonZero(cv2.threshold(soft, STAIN_LEVEL - 1, 1, cv2.THRESH_BINARY)[1])
-        ellipses = self._splitter.split(soft)
-        stain_px = np.sqrt(4 / np.pi * ellipses.area_px.astype(float))
+        covered_px = int(np.count_nonzero(soft >= STAIN_LEVEL))
+        ellipses = self._splitter.split(
+            without_specks(soft) if self._segmenter.is_scale_free else soft, self._segmenter.is_scale_free
+        )
+        stain_px = np.sqrt(4 / np.pi * ellipses.area_px.astype(float)) / zoom
         is_cut = ellipses.touches_border.astype(bool)
         if hidden is not None:
-            is_cut |= _touches_hidden(ellipses, small_hidden, width)
-        deposit = Deposit(area_px, covered_px, stain_px, edge_weights(stain_px, ~is_cut, width, height))
+            is_cut |= _touches_hidden(ellipses, hidden)
+        weights = edge_weights(stain_px * zoom, ~is_cut, *soft.shape[::-1])
+        deposit = Deposit(area_px / zoom**2, covered_px / zoom**2, stain_px, weights)
+        doubts = [*coverage_doubts(view.pixels, soft, hidden), *doubts]
+        if zoom < 1 and scale.dpi and zoom * scale.dpi < MIN_SHARP_DPI:
+            doubts.append("out_of_focus")
         x_px, y_px = transform(np.stack([ellipses.x_px, ellipses.y_px], axis=1), view.to_picture).T.copy()
         stain_um = stain_px * (scale.um_per_px or np.nan)
         stains = {
@@ -134,9 +144,6 @@ class CardReader(ExitStack):
         return Card(outline, figures, stains, view, soft, ellipses, hidden, 100 * (1 - area_px / soft.size))
 
 
-def _touches_hidden(ellipses: Stains, small_hidden: Array, width: int) -> Array:
-    zoom = small_hidden.shape[1] / width
-    clearance = cv2.distanceTransform(~small_hidden, cv2.DIST_L2, 3)
-    rows = np.clip(ellipses.y_px * zoom, 0, clearance.shape[0] - 1).astype(int)
-    columns = np.clip(ellipses.x_px * zoom, 0, clearance.shape[1] - 1).astype(int)
-    return clearance[rows, columns] < ellipses.major_px / 2 * zoom + 1
+def _touches_hidden(ellipses: Stains, hidden: Array) -> Array:
+    clearance = cv2.distanceTransform(~hidden, cv2.DIST_L2, 3)
+    return clearance[ellipses.y_px.astype(int), ellipses.x_px.astype(int)] < ellipses.major_px / 2 + 2

@@ -4,6 +4,8 @@ from edge.core.doubts import DOUBTS
 
 MAX_COVERAGE_PCT = 20
 MIN_DPI = 300
+# The resolution to which a card may have to be shrunk before it is sharp.
+MIN_SHARP_DPI = 200
 MIN_POSITIONS = 3
 # The most that an outermost card may have of the pattern's peak coverage.
 MAX_END_SHARE = 0.25
@@ -32,6 +34,7 @@ REASONS = {
     "For sizes, spray a card at a lower rate or a higher speed.",
     "low_resolution": f"Under {MIN_DPI} dpi on the card, small stains are lost and the rest sized badly. "
     "Scan at 600 dpi, or move the camera closer.",
+    "out_of_focus": "The picture is too soft for small stains to be counted or sized. Take a sharper one.",
     **DOUBTS,
 }
 

@@ -7,7 +7,10 @@ import numpy as np
 
 from edge.core.frames import Array
 from edge.models import MODELS
+from edge.tasks.cards.cleaning import without_shadows
+from edge.tasks.cards.large_stains import COARSENESS, add_large_stains
 from edge.tasks.cards.settings import CardSettings
+from edge.tasks.cards.zoom import resized, working_zoom
 from edge.vision.segmenter import Segmenter, to_tensor
 
 # The network halves a picture five times.
@@ -50,10 +53,29 @@ def sample_tiles() -> list[Array]:
 class StainSegmenter(Segmenter):
     def __init__(self, settings: CardSettings, threads: int = 1) -> None:
         super().__init__(MODELS["cards"], settings, threads, _MULTIPLE_PX)
+        # A model of version 1 was trained on its owner's cards at their own size, and reads them as it did.
+        self.is_scale_free = self._engine.metadata.get("edge_version", "1") != "1"
+
+    def zoom_for(self, card_bgr: Array, dpi: float | None = None) -> float:
+        return working_zoom(card_bgr, dpi) if self.is_scale_free else 1
 
     def segment(self, card_bgr: Array) -> Array:
         """From 0 on paper to 255 on stains, crossing 128 at the boundary. The card is 8-bit and cropped."""
+        zoom = self.zoom_for(card_bgr)
+        soft = self.segment_zoomed(resized(card_bgr, zoom))
+        return cv2.resize(
+            soft, card_bgr.shape[1::-1], interpolation=cv2.INTER_AREA if zoom > 1 else cv2.INTER_LINEAR
+        )
+
+    def segment_zoomed(self, card_bgr: Array) -> Array:
+        """As `segment`, for a card that is already resized by `zoom_for`."""
         table = level_table(paper_level(card_bgr))
+        soft = without_shadows(card_bgr, self._in_tiles(card_bgr, table))
+        if min(soft.shape) >= _MULTIPLE_PX * COARSENESS:
+            add_large_stains(card_bgr, soft, self._in_tiles(resized(card_bgr, 1 / COARSENESS), table))
+        return soft
+
+    def _in_tiles(self, card_bgr: Array, table: Array) -> Array:
         soft: Array = np.empty(card_bgr.shape[:2], np.uint8)
         fixed_height, fixed_width = self._fixed_size
         tile_height, tile_width = sorted(_CPU_TILE_PX, reverse=soft.shape[0] > soft.shape[1])

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from edge._native.cards.labels import label_pixels
-from edge._native.cards.split import split_blobs
+from edge._native.cards.split import FEATURES, split_blobs
 from edge.core.frames import Array
 from edge.models import MODELS
+from edge.tasks.cards.lobes import AREA, join_lobes, min_notch
 
 # A prior: single stains are commoner on cards than in the training set.
 _SINGLE_STAIN_ODDS = 2
@@ -50,19 +51,28 @@ class StainSplitter:
     def close(self) -> None:
         self._engine.close()
 
-    def split(self, soft: Array) -> Stains:
+    def split(self, soft: Array, joins_lobes: bool = True) -> Stains:
         """`soft` is uint8, with stain at 128 and above. Levels between 0 and 255 place the edge finely."""
         runs, wholes, parts, hypotheses, features = split_blobs(np.ascontiguousarray(soft))
         firsts, counts = np.arange(len(wholes)), np.ones(len(wholes), np.int32)
+        notch = 0.0
         if len(hypotheses):
             probabilities = self._engine.run(features)[0][:, 1]
-            chosen = hypotheses[best_hypotheses(hypotheses[:, 0], hypotheses[:, 2], probabilities)]
+            best = best_hypotheses(hypotheses[:, 0], hypotheses[:, 2], probabilities)
+            chosen = hypotheses[best]
             blob, first, count = chosen[chosen[:, 2] > 1].T
             firsts[blob], counts[blob] = len(wholes) + first, count
-        starts = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
-        rows = np.repeat(firsts - starts[:-1], counts) + np.arange(starts[-1])
-        x, y, area, major, minor, angle, at_border = np.concatenate([wholes, parts])[rows].T.copy()
-        was_split = rows >= len(wholes)
+            radii_px = np.sqrt(wholes[chosen[:, 0], AREA] / chosen[:, 2] / np.pi)
+            notch = min_notch(features[best, FEATURES.index("misfit_px")] / radii_px, chosen[:, 2])
+        blobs = np.repeat(np.arange(len(wholes)), counts)
+        rows = np.repeat(firsts - np.cumsum(counts) + counts, counts) + np.arange(len(blobs))
+        stains = np.concatenate([wholes, parts])[rows]
+        is_kept = join_lobes(stains, blobs, notch * joins_lobes)
+        stains, blobs = stains[is_kept], blobs[is_kept]
+        starts = np.searchsorted(blobs, np.arange(len(wholes) + 1)).astype(np.int32)
+        was_split = np.diff(starts)[blobs] > 1
+        stains[~was_split] = wholes[blobs[~was_split]]
+        x, y, area, major, minor, angle, at_border = stains.T.copy()
         return Stains(x, y, area, major, minor, angle, at_border > 0, was_split, soft.shape, runs, starts)
 
 

@@ -3,12 +3,15 @@ import csv
 import cv2
 import numpy as np
 import pytest
+from edge.bench import coverage, splitting
+from edge.bench.card_forms import painted
 from edge.bench.card_scenes import fasten, lay
 from PIL import ExifTags, Image
 
 from edge.errors import InputError
 from edge.settings import TaskSettings
 from edge.sources.rendered_cards import render_card
+from edge.tasks.cards.evidence import coverage_doubts
 from edge.tasks.cards.reader import CardReader
 from edge.tasks.cards.scale import scanner_dpi
 
@@ -132,6 +135,46 @@ def test_a_staple_and_a_holder_are_neither_stain_nor_card(holder):
     assert card.figures.coverage_pct == pytest.approx(100 * stained[card.hidden == 0].mean(), abs=0.4)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_nothing_is_hidden_on_a_clean_scan(seed):
+    card = read(render_card(seed, 0.15, 300, kind=("yellow", "grey")[seed % 2]).picture, dpi=300)
+    assert card.hidden is None and card.figures.valid and card.figures.coverage_valid
+
+
+def test_ragged_and_glinting_stains_are_counted_once_each():
+    rng = np.random.default_rng(0)
+    mask, glints = np.zeros((2, 400, 900), np.uint8)
+    angles = np.linspace(0, 2 * np.pi, 14, endpoint=False)
+    for x, y in np.mgrid[40:900:58, 40:400:62].reshape(2, -1).T:
+        rim = rng.uniform(8, 20) * rng.uniform(0.82, 1.18, 14) * np.array([np.cos(angles), np.sin(angles)])
+        cv2.fillPoly(mask, [np.int32(rim.T + np.array([x, y]))], 1)
+        cv2.circle(glints, (x - 2, y - 2), 2, 1, cv2.FILLED)
+    picture = painted(mask)
+    picture[glints > 0] = 245
+    assert read(picture).figures.stains == pytest.approx(90, rel=0.1)
+
+
+def test_why_coverage_is_not_valid():
+    card = render_card(1, 0.15, 300, (40, 26))
+    assert coverage_doubts(card.picture, card.share, None) == []
+    half_missed, undecided, hidden = card.share.copy(), card.share.copy(), np.zeros_like(card.share)
+    half_missed[:, 200:], undecided[:, 400:], hidden[:, 200:] = 0, 100, 255
+    assert coverage_doubts(card.picture, half_missed, None) == ["poor_fit"]
+    assert "unclear_stains" in coverage_doubts(card.picture, undecided, None)
+    assert coverage_doubts(card.picture, half_missed, hidden) == ["mostly_hidden"]
+
+
+def test_a_card_too_blurred_to_read_has_no_valid_coverage():
+    figures = read(cv2.GaussianBlur(render_card(1, 0.3, 150).picture, (0, 0), 3), dpi=600).figures
+    assert not figures.coverage_valid and not figures.valid and figures.meets_guide is None
+
+
+def test_coloured_noise_gives_no_valid_coverage():
+    with CardReader() as reader:
+        cards = list(reader.read(np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8)))
+    assert not any(card.figures.coverage_valid for card in cards)
+
+
 def test_grey_deep_and_cropped_frames():
     picture = dotted()[0]
     grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
@@ -197,3 +240,21 @@ def test_real_scans_agree_with_accupatt_and_streaks_stay_whole(real_data):
     # A watershed cuts R-32 into 206 pieces.
     assert row["file"] == "R-32.png" and card.figures.stains < 100
     assert (card.ellipses.major_px > 60).sum() >= 10 and (card.ellipses.major_px > 30).sum() >= 30
+
+
+@pytest.mark.parametrize("name", ["soft-x1.png", "dye.png"])
+def test_a_real_card_reads_the_same_at_any_size_soft_shaded_or_grey(real_data, name):
+    with CardReader() as reader:
+        changes = coverage.read_in_forms(reader, real_data / "cards-hard" / name)
+    assert changes.pop("coverage_pct") > 3 and changes == pytest.approx(dict.fromkeys(changes, 0), abs=1.1)
+
+
+def test_a_real_close_up_has_about_600_stains(real_data):
+    with CardReader() as reader:
+        (card,) = reader.read_file(real_data / "cards-assorted/macro.jpg")
+    assert card.figures.stains == pytest.approx(600, rel=0.1) and card.hidden is None
+
+
+def test_real_touching_particles_are_parted_when_painted_as_stains(real_data, tmp_path):
+    maps = splitting.read_maps(real_data / "touching-particles")
+    assert splitting.score_centres(splitting.centres_by_command(maps, tmp_path), maps) > 0.985

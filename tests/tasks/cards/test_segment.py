@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import onnx
 import pytest
+from edge.bench.card_forms import BLUE, FORMS, YELLOW, blank_in_poor_light
 
 from edge.errors import InputError
 from edge.models import MODELS
@@ -12,9 +13,6 @@ from edge.settings import TaskSettings
 from edge.sources.rendered_cards import KINDS, field_view, render_card
 from edge.tasks.cards import segment
 from edge.tasks.cards.segment import StainSegmenter
-
-YELLOW, BLUE = (90, 220, 245), (140, 60, 70)
-KNIFE_EDGE = pytest.mark.xfail(reason="a deep shadow as sharp as a stain is partly read as one", strict=True)
 
 
 @pytest.fixture(scope="module")
@@ -35,12 +33,39 @@ def test_coverage_in_the_field(stained, kind):
 
 
 @pytest.mark.parametrize("paper", [YELLOW, (240, 240, 240)])
-@pytest.mark.parametrize("edge_px", [pytest.param(0.5, marks=KNIFE_EDGE), 3, 15])
+@pytest.mark.parametrize("edge_px", [0.5, 3, 15])
 def test_a_blank_card_half_in_shadow_reads_zero(stained, paper, edge_px):
     light = np.ones((320, 480), np.float32)
     cv2.fillConvexPoly(light, np.array([[0, 0], [330, 0], [150, 320], [0, 320]]), 0.5)
     card = plain(paper) * cv2.GaussianBlur(light, (0, 0), edge_px)[..., None]
     assert stained(card.astype(np.uint8)).mean() < 0.0005
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_blank_white_card_in_hard_shadow_or_tinted_light_reads_zero(stained, seed):
+    assert stained(blank_in_poor_light(seed)).mean() < 0.005
+
+
+@pytest.mark.parametrize("tint", [(225, 180, 245), (250, 215, 185), (185, 235, 195)])
+def test_a_blank_white_card_in_coloured_light_is_not_dyed(stained, tint):
+    assert stained(plain(tint)).mean() < 0.0005
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_card_reads_the_same_in_any_form(stained, form):
+    card = render_card(6, 0.15, card_mm=(26, 20))
+    assert stained(FORMS[form](card.picture)).mean() == pytest.approx(card.mask.mean(), abs=0.01)
+
+
+def test_an_enlarged_blot_is_not_taken_for_a_shadow(stained):
+    card = render_card(4, 0.15, card_mm=(26, 20))
+    assert stained(FORMS["1500 dpi"](card.picture)).mean() == pytest.approx(card.mask.mean(), abs=0.01)
+
+
+def test_a_faint_dye_is_read_in_grey(stained):
+    share = render_card(5, 0.06, card_mm=(26, 20)).share
+    card = plain((230,) * 3, share.shape) - np.uint8(35 / 255 * share)[..., None]
+    assert stained(card).mean() == pytest.approx((share >= 128).mean(), abs=0.007)
 
 
 @pytest.mark.parametrize("exposure", [0.5, 1])

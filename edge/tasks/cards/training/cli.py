@@ -1,4 +1,4 @@
-"""`edge model train cards` and `edge model train overlaps`."""
+"""`edge model train cards`, `finder` and `overlaps`."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edge.errors import InputError
-from edge.training.options import Out, Seed, Threads, Work, prepare_training
+from edge.training.options import Out, Seed, Steps, Threads, Work, prepare_training
 
 
 def cards(
@@ -16,7 +16,7 @@ def cards(
         Path | None, typer.Option(metavar="FOLDER", help="Adapt to these cards: scans/ and photos/ of each.")
     ] = None,
     masks: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Adapt to these cropped cards: images/ and masks/.")
+        Path | None, typer.Option(metavar="FOLDER", help="Adapt to these pictures, with their masks/.")
     ] = None,
     start: Annotated[
         Path | None,
@@ -37,6 +37,24 @@ def cards(
     from edge.tasks.cards.training.train import CardTrainConfig, train_cards
 
     train_cards(CardTrainConfig(pairs, masks, start, steps, seed, contrast), out, work, typer.echo)
+    typer.echo(f"Wrote {out}")
+
+
+def finder(
+    photos: Annotated[
+        list[Path], typer.Argument(metavar="FOLDER...", help="Photos of fields, with no cards.")
+    ],
+    out: Out,
+    work: Work = None,
+    steps: Steps = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Train the card finder, on rendered cards over these photos."""
+    work = prepare_training(out, work, threads, needs=("timm",))
+    from edge.tasks.cards.training.finder import SHIPPED_STEPS, train_finder
+
+    train_finder(photos, out, work, steps or SHIPPED_STEPS, seed, typer.echo)
     typer.echo(f"Wrote {out}")
 
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edge.core.frames import Array
-from edge.tasks.cards.outline import frame_corners, transform, warp
+from edge.tasks.cards.outline import frame_corners, scaling, transform, warp
 
 # The long side at each level, coarse to fine. The first is coarse enough to converge from a poor crop.
 _PYRAMID_PX = (150, 300, 600, 1200)
@@ -40,7 +40,7 @@ def _align(scan: Array, photo: Array) -> tuple[float, Array]:
     correlation, to_scan = 0.0, np.eye(3)
     for long_side_px in _PYRAMID_PX:
         zoom = min(long_side_px / max(photo.shape[:2]), 1)
-        to_small = np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2], [0, 0, 1]])
+        to_small = scaling(zoom)
         guess = (to_small @ to_scan @ np.linalg.inv(to_small)).astype(np.float32)
         patterns = _local_contrast(photo, zoom), _local_contrast(scan, zoom)
         try:

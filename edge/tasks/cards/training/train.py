@@ -10,9 +10,10 @@ import torch
 
 from edge.engines.factory import read_metadata
 from edge.models import MODELS
+from edge.tasks.cards.find import CardFinder
 from edge.tasks.cards.segment import StainSegmenter
 from edge.tasks.cards.settings import CardSettings
-from edge.tasks.cards.training.examples import masked_example, paired_example, rendered_example
+from edge.tasks.cards.training.examples import masked_examples, paired_example, rendered_example
 from edge.training.export import write_card
 from edge.training.fitting import Report, Schedule, checkpoint_path
 from edge.training.segmenter.crops import Example, random_crops
@@ -24,12 +25,12 @@ from edge.training.segmenter.stored import load_unet, save_unet
 from edge.training.segmenter.train import score_examples, train
 
 _MODEL = MODELS["cards"]
-SHIPPED_STEPS, ADAPTING_STEPS = 10_000, 600
+SHIPPED_STEPS, ADAPTING_STEPS = 17_000, 600
 # In grey, only its outline tells a large stain from a shadow. Five levels span a stain of 200 px.
 _SHAPE = Shape(widths=(16, 32, 48, 64, 64))
 # A batch's count and side: many small crops for variety, or a few large ones for context.
-_CROPS = ((14, 96), (4, 192))
-_MAX_RENDERED = 9000
+_CROPS = ((14, 96), (3, 224))
+_MAX_RENDERED = 10_000
 _HELD_OUT_EVERY = 5
 
 
@@ -85,12 +86,13 @@ def train_cards(config: CardTrainConfig, out: Path, work: Path, report: Report) 
 def _own_examples(config: CardTrainConfig, start: Path | None, report: Report) -> list[Example]:
     masked = masked_pictures(config.masks) if config.masks else []
     paired = scanned_photos(config.pairs) if config.pairs else []
-    examples = [masked_example(*paths) for paths in masked]
-    if paired:
-        report(f"Aligning {len(paired)} photos with their scans")
-        settings = CardSettings(model=start, backend="onnxruntime")
-        with closing(StainSegmenter(settings, torch.get_num_threads())) as segmenter:
-            examples += [paired_example(*paths, segmenter) for paths in paired]
+    with closing(CardFinder(torch.get_num_threads())) as finder:
+        examples = [example for paths in masked for example in masked_examples(*paths, finder)]
+        if paired:
+            report(f"Aligning {len(paired)} photos with their scans")
+            settings = CardSettings(model=start, backend="onnxruntime")
+            with closing(StainSegmenter(settings, torch.get_num_threads())) as segmenter:
+                examples += [paired_example(*paths, finder, segmenter) for paths in paired]
     return examples
 
 
@@ -123,11 +125,12 @@ def _write_card(network: UNet, out: Path, rows: dict[str, str]) -> None:
     layout = {
         "Layers": f"A U-Net of {widths} channels, from half resolution down; {weights:,} weights, float32",
         "Input": "`pictures`, [batch, 3, height, width], sides in multiples of 32: the logarithm of "
-        "B, G and R relative to the paper. `edge/tasks/cards/segment.py` makes them",
+        "B, G and R relative to the paper, of a card resized until it is sharp. "
+        "`edge/tasks/cards/segment.py` makes them",
         "Output": "`mask`, [batch, 1, height, width]: the probability of stain. The boundary is at one half",
     }
     notes = (
         "It knows yellow water-sensitive paper, grey scans and white dye cards, with stains darker than the\n"
-        "paper. Pen marks and dark dirt read as stain. `docs/reference/cards.md` has its limits."
+        "paper, in any light. Dark dirt reads as stain. `docs/reference/cards.md` has its limits."
     )
     write_card(out, "Tells stain from paper on one cropped spray card.", layout | rows, notes)
