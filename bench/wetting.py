@@ -1,4 +1,4 @@
-"""Wet area against the simulator's truth beside two classical methods, and the frame rate."""
+"""Wet area in rendered clips beside two classical methods, drops in real photos, and the frame rate."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -14,14 +14,18 @@ from edge.offline import analyze
 from edge.settings import TaskSettings
 from edge.sources.files.decoding import read_picture
 from edge.sources.imaging import jpeg_round_trip
-from edge.sources.leaves.clip import LANDS_AT, LeafClip
+from edge.sources.leaves.clip import LANDS_AT, BeadClip, LeafClip
 from edge.tasks.wetting.batch.results import look_ahead_numbers
+from edge.tasks.wetting.segment import WetSegmenter
 from edge.tasks.wetting.task import WettingTask
+from edge.training.segmenter.evaluation import score_masks
+from edge.training.segmenter.folders import masked_pictures, read_bgr, read_masked
 
 from . import wetting_peers
 from .command import command_seconds
 from .options import Options
 from .timing import elapsed_s
+from .wetting_films import SHADOWS, PaintedLeaf
 
 FIRST_SEED = 880_000
 _FRAMES, _CLIPS = 14, 12
@@ -32,7 +36,39 @@ ClipTruth = tuple[list[Frame], Array]
 
 
 def run(options: Options) -> dict[str, Any]:
-    return {"mean_area_error_pct_of_peak": accuracy(options), "fps_1024x1024": _speed(options)}
+    figures = {"mean_area_error_pct_of_peak": accuracy(options), "shadow_clips_read_as_wet": shadows(options)}
+    if options.data and not options.quick:
+        figures["photos"] = photos(options.data)
+    return figures | {"fps_1024x1024": _speed(options)}
+
+
+def shadows(options: Options, first_seed: int = FIRST_SEED) -> dict[str, str]:
+    clips, frames, shape = (1, 6, (128, 128)) if options.quick else (6, 24, (192, 256))
+    figures = {}
+    for kind in SHADOWS:
+        made = (PaintedLeaf(first_seed + index, shape).shadow(kind, frames) for index in range(clips))
+        figures[kind] = f"{sum(np.nansum(measure(each)) > 0 for each in made)} of {clips}"
+    return figures
+
+
+def photos(data: Path) -> dict[str, Any]:
+    """Each as a still, with no dry frame."""
+    pairs = masked_pictures(data / "drops-on-leaves")
+    with closing(WetSegmenter(TaskSettings(task="wetting"))) as segmenter:
+        ious = [
+            score_masks([(segmenter.segment(picture), mask)]).iou
+            for picture, mask in (read_masked(*pair) for pair in pairs)
+        ]
+        dry = [
+            100 * np.mean(segmenter.segment(read_bgr(path)) >= 128)
+            for path, _ in masked_pictures(data / "leaf-masks")
+        ]
+    return {
+        "IoU of each photo of drops": np.round(ious, 2).tolist(),
+        "median IoU": np.median(ious),
+        "dry leaves with any wet area": f"{np.count_nonzero(dry)} of {len(dry)}",
+        "most wet area on a dry leaf, %": max(dry),
+    }
 
 
 def accuracy(options: Options, first_seed: int = FIRST_SEED) -> dict[str, Any]:
@@ -46,7 +82,7 @@ def accuracy(options: Options, first_seed: int = FIRST_SEED) -> dict[str, Any]:
             "edge, median clip": np.median(errors),
             "edge, worst clip": max(errors),
         }
-        if name == "start wet":
+        if "start wet" in name:
             live = [error_pct(measure(frames, looks_ahead=False), truth) for frames, truth in samples]
             figures[name]["edge, live"] = np.mean(live)
         for peer, recipe in wetting_peers.PEERS.items() if options.peers else ():
@@ -75,14 +111,21 @@ def measure(frames: list[Frame], looks_ahead: bool = True) -> Array:
 def _clip_groups(options: Options, first_seed: int) -> dict[str, Iterator[ClipTruth]]:
     clips, frames, shape = (1, 6, (128, 128)) if options.quick else (_CLIPS, _FRAMES, _SHAPE)
 
-    def samples(group: int, count: int, begin: float = 0, **scene: Any) -> Iterator[ClipTruth]:
+    def samples(
+        group: int, count: int, begin: float = 0, kind: type[LeafClip] = LeafClip, **scene: Any
+    ) -> Iterator[ClipTruth]:
         for index in range(count):
-            clip = LeafClip(first_seed + 100 * group + index, **{"shape": shape, **scene})
+            clip = kind(first_seed + 100 * group + index, **{"shape": shape, **scene})
             # Every other clip ends before the leaf has dried.
             pictures, truth = zip(*clip.frames(frames, begin, 0.7 if index % 2 else 1), strict=True)
             yield [jpeg_round_trip(picture, 85) for picture in pictures], np.array(truth)
 
-    few = max(clips // 3, 1)
+    def painted(group: int, count: int, begin: int = 0, is_paler: bool = False) -> Iterator[ClipTruth]:
+        sizes = np.interp(np.linspace(0, 1, frames), (0.07, 0.075, 0.5, 0.7, 1), (0, 0.35, 1, 1, 0.5))[begin:]
+        for index in range(count):
+            yield PaintedLeaf(first_seed + 100 * group + index, shape).film(sizes.tolist(), is_paler)
+
+    few, half = max(clips // 3, 1), max(clips // 2, 1)
     groups = {
         "start dry": samples(0, clips),
         "start wet": samples(1, clips, LANDS_AT + 0.03),
@@ -90,6 +133,13 @@ def _clip_groups(options: Options, first_seed: int) -> dict[str, Iterator[ClipTr
             2, 0 if options.quick else 3, shape=(1024, 1024), radius_px=25
         ),
         "start dry, front on a grey sheet": samples(3, few, is_front=True),
+        "start dry, paler than the leaf": samples(20, half, is_paler=True),
+        "start wet, paler than the leaf": samples(21, half, LANDS_AT + 0.03, is_paler=True),
+        "start dry, a clear bead": samples(22, half, kind=BeadClip),
+        "start wet, a clear bead": samples(23, half, LANDS_AT + 0.03, BeadClip),
+        "start dry, another renderer": painted(24, clips),
+        "start wet, another renderer": painted(25, half, 2),
+        "start wet, another renderer, paler": painted(26, half, 2, is_paler=True),
     }
     if options.quick:
         del groups["start dry, 50 px drop in 1024x1024"]

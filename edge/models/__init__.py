@@ -210,13 +210,21 @@ MODELS = {
         ModelSpec(
             "wetting",
             "wet_area",
-            1,
+            2,
             "wetting model",
             train=Lazy("edge.tasks.wetting.training.cli:wetting"),
             adapter=Lazy("edge.tasks.wetting.labelling:WettingModel"),
             tolerances=_MASK_TOLERANCES,
             metric=_MASK_METRIC,
             samples=Lazy("edge.tasks.wetting.segment:sample_overviews"),
+        ),
+        # Of the same kind, so as a `--model` it is served by the spec above.
+        ModelSpec(
+            "wetting-stills",
+            "wet_area",
+            2,
+            "wetting model",
+            train=Lazy("edge.tasks.wetting.training.cli:wetting_stills"),
         ),
     )
 }

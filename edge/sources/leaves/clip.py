@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from edge.sources.imaging import (
     log_uniform,
     quantize,
 )
+from edge.sources.leaves.beads import Bead, paint_beads, random_lighting, random_optics
 from edge.sources.leaves.liquid import WetAppearance, WetRegion
 from edge.sources.leaves.shapes import Shape, inside
 from edge.sources.leaves.surface import leaf, sheet
@@ -30,6 +32,7 @@ class LeafClip:
         radius_px: float | None = None,
         *,
         is_front: bool = False,
+        is_paler: bool = False,
         photograph: Array | None = None,
     ) -> None:
         """With `is_front`, liquid soaks across a grey sheet. `photograph` replaces the drawn leaf."""
@@ -39,7 +42,8 @@ class LeafClip:
         radius_px = radius_px or side_px * (rng.uniform(0.5, 0.9) if is_front else rng.uniform(0.1, 0.3))
         x, y = (side * rng.uniform(0.42, 0.58) for side in shape[::-1])
         self._region = WetRegion(rng, surface, (x, y), radius_px, is_front)
-        self._appearance = WetAppearance(rng, surface, min(radius_px, side_px / 3), is_front)
+        self._appearance = WetAppearance(rng, surface, min(radius_px, side_px / 3), is_front, is_paler)
+        self._surface, self._centre = surface, (x, y)
         self._widest = inside(self._region.depth_px(1, 0))
         self._first_spread = 0.02 if is_front else _FIRST_SPREAD
         self._level = float(surface.picture.mean())
@@ -62,13 +66,13 @@ class LeafClip:
         area_share = self._first_spread**2 + (1 - self._first_spread**2) * progress * (2 - progress)
         dried = float(np.interp(moment, (DRYING_FROM, DRY_BY), (0, 1)))
         depth_px = self._region.depth_px(math.sqrt(area_share) * (moment >= LANDS_AT), dried)
-        picture: Array = self._appearance.paint(depth_px, self._widest if dried else None)
+        picture, cover = self._paint(depth_px, dried)
         height, width = depth_px.shape
         moved: Array = cv2.getRotationMatrix2D((width / 2, height / 2), self._rotation_deg * moment, 1)
         moved[:, 2] += self._drift_px * moment
         picture, cover = (
             cv2.warpAffine(each, moved, (width, height), borderMode=cv2.BORDER_REPLICATE)
-            for each in (picture, inside(depth_px))
+            for each in (picture, cover)
         )
         # Automatic gain holds the mean level, and oscillates about it.
         hunting = self._gain_swing * math.sin(2 * math.pi * self._gain_cycles * moment)
@@ -77,3 +81,27 @@ class LeafClip:
         picture = apply_gains(blur(picture, self._blur_px), gain)
         picture = picture + self._noise[row : row + height, column : column + width]
         return quantize(picture), cover
+
+    def _paint(self, depth_px: Array, dried: float) -> tuple[Array, Array]:
+        return self._appearance.paint(depth_px, self._widest if dried else None), inside(depth_px)
+
+
+class BeadClip(LeafClip):
+    """The drop is clear, and flattens from a bead as it spreads."""
+
+    def __init__(
+        self, seed: int, shape: Shape = (512, 512), radius_px: float | None = None, **scene: Any
+    ) -> None:
+        super().__init__(seed, shape, radius_px, **scene)
+        self._lighting, self._optics = random_lighting(self._rng), random_optics(self._rng, is_waxy=False)
+
+    def _paint(self, depth_px: Array, dried: float) -> tuple[Array, Array]:
+        dry, area_px = self._surface.picture, inside(depth_px).sum()
+        if area_px < 1:
+            return dry, np.zeros_like(depth_px)
+        flatness = 1 if dried else area_px / self._widest.sum()
+        bead = Bead(*self._centre, math.sqrt(area_px / math.pi), math.radians(100 - 65 * flatness))
+        light, cover = paint_beads(
+            np.random.default_rng(0), np.square(dry), [bead], self._lighting, self._optics
+        )
+        return np.sqrt(light.clip(0)), cover

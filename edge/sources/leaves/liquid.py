@@ -54,6 +54,11 @@ class WetRegion:
         thinness = self._thinness[(self._arrival < 1) & (self._max_depth_px > 0)]
         self._thinness_range = (float(thinness.max()), float(thinness.min())) if thinness.size else (1, 0)
 
+    def add_islands(self, rng: np.random.Generator) -> None:
+        """Many small dry spots, as hairs and wax leave."""
+        islands = rng.uniform(0.7, 1.9) - value_noise(rng, self._arrival.shape, log_uniform(rng, 3, 14))
+        self._max_depth_px = np.minimum(self._max_depth_px, islands / slope(islands))
+
     def depth_px(self, spread: float, dried: float) -> Array:
         """Signed distance to the wet outline, positive inside. `spread` and `dried` run from 0 to 1."""
         if spread <= 0 or dried >= 1:
@@ -68,10 +73,18 @@ class WetRegion:
 class WetAppearance:
     """Wet is mostly darker, richer in colour and smoother, with a rim and glints. Some of it is paler."""
 
-    def __init__(self, rng: np.random.Generator, surface: Surface, radius_px: float, is_film: bool) -> None:
-        """A film has soaked in, so it has no rim and no shine."""
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        surface: Surface,
+        radius_px: float,
+        is_film: bool,
+        is_paler: bool = False,
+        glint_margin_px: float = 1.5,
+    ) -> None:
+        """A film has soaked in, so it has no rim and no shine. Glints keep a margin from the outline."""
         dry, shape = surface.picture, surface.veins.shape
-        is_paler = rng.random() < 0.06
+        self._is_paler = is_paler = rng.random() < 0.06 or is_paler
         change = (
             rng.uniform(0.2, 0.5)
             if is_paler
@@ -88,11 +101,11 @@ class WetAppearance:
         wet = cv2.addWeighted(wet, 1 - (smooth := rng.random()), blur(wet, rng.uniform(0, 2.5)), smooth, 0)
         if is_film and rng.random() < 0.5:
             thickness = thickness + rng.uniform(0, 0.1) / change * value_noise(rng, shape, rng.uniform(1, 2))
-        self._wet = wet * np.exp(change * thickness[..., None] * tint)
+        self._wet, self._change = wet * np.exp(change * thickness[..., None] * tint), change
         self._rim = 0.0 if is_film or rng.random() < 0.35 else rng.uniform(-0.45, 0.2)
         self._rim_px = max(radius_px * log_uniform(rng, 0.01, 0.12), 0.8)
         self._softness_px = rng.uniform(0, 2 if is_film else 0.8)
-        self._glints = None
+        self._glints, self._glint_margin_px = None, glint_margin_px
         if rng.random() < (0.2 if is_film else 0.8):
             size_px = max(radius_px * log_uniform(rng, 0.015, 0.16), 0.7)
             cover = log_uniform(rng, 0.005, 0.08)
@@ -106,6 +119,17 @@ class WetAppearance:
                 rng.uniform(0, 0.04) * (1 + value_noise(rng, shape, rng.uniform(1, 8))), 0, 1
             )
 
+    def make_even(self) -> None:
+        """A thin film: it keeps the leaf's colour and texture, and has no rim."""
+        self._wet, self._rim = self._dry * math.exp(self._change), 0.0
+
+    def is_plain(self, depth_px: Array) -> bool:
+        """Whether it only dims the surface, with no rim or glint to tell it from a shadow."""
+        shines = (
+            self._glints is not None and (self._glints * inside(depth_px - self._glint_margin_px)).max() > 0.3
+        )
+        return not (self._is_paler or shines or abs(self._rim) > 0.1)
+
     def paint(self, depth_px: Array, was_wet: Array | None = None) -> Array:
         """`was_wet` is where the liquid has been, and may have left a pale residue."""
         dry, wet = self._dry, self._wet
@@ -114,5 +138,5 @@ class WetAppearance:
         if self._rim:
             wet = wet * (1 + self._rim * np.exp(-np.clip(depth_px / self._rim_px, 0, 20)))[..., None]
         if self._glints is not None:
-            wet = lerp(wet, colour(1.05, 1.05, 1.05), self._glints * inside(depth_px - 1.5))
+            wet = lerp(wet, colour(1.05, 1.05, 1.05), self._glints * inside(depth_px - self._glint_margin_px))
         return lerp(dry, wet, blur(inside(depth_px), self._softness_px))

@@ -39,5 +39,19 @@ def spots(rng: np.random.Generator, shape: Shape, count: int, radius_px: float, 
     return canvas.astype(np.float32) / 255
 
 
+def polygon(
+    rng: np.random.Generator, shape: Shape, centre: Array, radius_px: float, corners: int | None = None
+) -> Array:
+    """1 on 0, with its corners scattered round a circle about `centre`, which is (x, y)."""
+    corners = corners or int(rng.choice([4, 4, 5, 6, 16]))
+    angles = (np.arange(corners) + rng.uniform(-0.25, 0.25, corners)) * 2 * math.pi / corners + rng.uniform(
+        0, 7
+    )
+    points = centre + radius_px * np.column_stack([np.cos(angles), np.sin(angles)])
+    canvas = np.zeros(shape, np.uint8)
+    cv2.fillPoly(canvas, [np.rint(16 * points).astype(np.int32)], (255,), cv2.LINE_AA, 4)
+    return canvas.astype(np.float32) / 255
+
+
 def colour(*blue_green_red: float) -> Array:
     return np.array(blue_green_red, np.float32)

@@ -12,6 +12,8 @@ MAX_POINTS = 4096
 # As shares of the largest area: the least that is wet, the least on the plateau, and the two between which
 # the spreading rate is measured.
 WET_SHARE, PLATEAU_SHARE, SPREADING_SHARES = 0.02, 0.95, (0.1, 0.9)
+# A curve that ends on its plateau is still rising if it gains this share over the plateau's second half.
+_MAX_LEVEL_RISE = 0.01
 
 
 class AreaCurve:
@@ -60,6 +62,10 @@ class WettingFigures:
     area_time: float
     starts_wet: bool
     ends_wet: bool
+    # It ends before it has levelled off, so what looks like a plateau is none.
+    is_rising: bool
+    # It is on its plateau for as long as it is wet.
+    is_constant: bool
     has_other_drops: bool
 
 
@@ -90,5 +96,13 @@ def compute_figures(t: Array, area: Array, dry_spell: float) -> WettingFigures |
         area_time=float(area @ np.diff([wet_from, *(t[1:] + t[:-1]) / 2, wet_until])),
         starts_wet=bool(starts_wet),
         ends_wet=bool(ends_wet),
+        is_rising=bool(ends_wet and plateau[-1] == len(area) - 1 and _rises(area[plateau[0] :] / area[peak])),
+        is_constant=bool(plateau[0] == 0 and plateau[-1] == len(area) - 1),
         has_other_drops=len(spells) > 1,
     )
+
+
+def _rises(shares: Array) -> bool:
+    """By a fitted line, since the points are noisy. One point cannot show that it has stopped."""
+    half = shares[(len(shares) - 1) // 2 :]
+    return len(half) < 2 or np.polyfit(np.linspace(0, 1, len(half)), half, 1)[0] > _MAX_LEVEL_RISE

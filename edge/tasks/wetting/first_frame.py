@@ -13,12 +13,14 @@ import numpy as np
 from edge.core.frames import Array
 from edge.tasks.wetting.features import as_reference
 from edge.tasks.wetting.reference import Box, Reference, overview_of, overview_size, samples_of
-from edge.tasks.wetting.segment import WetSegmenter
+from edge.tasks.wetting.segment import WetSegmenter, painted
 
 _MIN_DROP_AREA_PX = 30
-# The limits of a drop's edge contrast, as a log ratio.
-_MIN_STEP, _MAX_STEP = 0.04, 1.3
-_MAX_VIEW_SHARE = 0.25
+# The least contrast across a drop's edge, as a log ratio.
+_MIN_STEP = 0.04
+_MIN_PLAIN_VIEW_SHARE, _MAX_VIEW_SHARE = 0.005, 0.25
+# A drop's width in the first frame, over its width once it has spread.
+_MIN_FIRST_WIDTH_SHARE = 0.15
 
 
 class _DropCandidate:
@@ -46,21 +48,12 @@ class _DropCandidate:
         stands_out = (abs(step) if self._share < _MAX_VIEW_SHARE else -step) > _MIN_STEP
         return stands_out and any(abs(self._step(each, self._bands)) < 0.4 * abs(step) for each in others)
 
-    def looks_like_a_drop(self) -> bool:
-        """Whether it is darker than its surroundings nearly all round, unlike a stage or a whole leaf."""
-        y, x = (place.mean() for place in self._bands[0])
-        octants = [(np.arctan2(rows - y, columns - x) * 4 / math.pi) // 1 for rows, columns in self._bands]
-        steps = [
-            self._step(
-                self._first,
-                [
-                    (rows[of == at], columns[of == at])
-                    for (rows, columns), of in zip(self._bands, octants, strict=True)
-                ],
-            )
-            for at in range(-4, 4)
-        ]
-        return self._share < _MAX_VIEW_SHARE and sum(-_MAX_STEP < step < -_MIN_STEP for step in steps) >= 7
+    def may_be_a_drop(self, is_plain: bool) -> bool:
+        """By one frame alone. A small or faint dark spot may be a blemish, and a large shape the leaf."""
+        is_film = (
+            self._share > _MIN_PLAIN_VIEW_SHARE and abs(self._step(self._first, self._bands)) > 2 * _MIN_STEP
+        )
+        return self._share < _MAX_VIEW_SHARE and (is_film or not is_plain)
 
     def _step(self, picture: Array, bands: Sequence[tuple[Array, ...]]) -> float:
         """The log ratio of the inner band to the outer, by their medians, which glints do not move."""
@@ -75,7 +68,9 @@ def dry_reference(
 ) -> Reference:
     """`later` are frames from across the recording, in order, if any. `old` is the one being rebuilt."""
     # A large frame is searched at a reduced size, since live frames wait meanwhile.
-    reduced, *others = (samples_of(each, Box.around(each), overview_size(each)) for each in (first, *later))
+    reduced, *others = (
+        samples_of(each, Box.around(each), overview_size(each.shape)) for each in (first, *later)
+    )
     reference = _without_drops(segmenter, reduced, others, old)
     if reduced.shape == first.shape:
         return reference
@@ -94,27 +89,27 @@ def dry_reference(
 def _without_drops(
     segmenter: WetSegmenter, first: Array, later: Sequence[Array], old: Reference | None
 ) -> Reference:
-    plain = Reference(as_reference(first)).take_motion_of(old)
-    others = [plain.warp_back(frame) for frame in later if plain.match(overview_of(frame))]
-    plain = Reference(plain.picture)
+    whole = Reference(as_reference(first)).take_motion_of(old)
+    others = [whole.warp_back(frame) for frame in later if whole.match(overview_of(frame))]
+    whole = Reference(whole.picture)
     changes = [
-        segmenter.segment(other, plain) | segmenter.segment(first, Reference(as_reference(other)))
+        segmenter.segment(other, whole) | segmenter.segment(first, Reference(as_reference(other)))
         for other in others
     ]
-    # Holes count too: a drop that spreads changes only a ring around its first outline.
     drops = [
         shape
-        for change in changes
-        for shape in _candidates(change, cv2.RETR_LIST, first)
+        for change, other in zip(changes, others, strict=True)
+        for mask in (change, _unchanged_within(change, first, other))
+        for shape in _candidates(mask, first)
         if shape.disappears(others)
     ]
-    for shape in _candidates(segmenter.segment(first), cv2.RETR_EXTERNAL, first):
-        if shape.disappears(others) or (
-            shape.looks_like_a_drop() and not any(_is_mostly_elsewhere(each, shape) for each in changes)
-        ):
-            drops.append(shape)
+    for patch in segmenter.find(first, None):
+        for shape in _candidates(painted([patch], first.shape, first.shape[:2]), first):
+            is_alone = not any(_is_mostly_elsewhere(each, shape) for each in changes)
+            if shape.disappears(others) or (is_alone and shape.may_be_a_drop(bool(patch.plain.any()))):
+                drops.append(shape)
     if not drops:
-        return plain
+        return whole
     hidden = np.zeros(first.shape[:2], np.uint8)
     for shape in drops:
         for thickness in (cv2.FILLED, round(6 + 0.12 * math.sqrt(shape.area_px))):
@@ -129,8 +124,23 @@ def _without_drops(
     return Reference(picture)
 
 
-def _candidates(mask: Array, retrieval_mode: int, first: Array) -> Iterator[_DropCandidate]:
-    contours = cv2.findContours((mask >= 128).astype(np.uint8), retrieval_mode, cv2.CHAIN_APPROX_NONE)[0]
+def _unchanged_within(change: Array, first: Array, other: Array) -> Array:
+    """A drop that spreads changes only a ring around its first outline, which the network may fill in."""
+    changed = (change >= 128).astype(np.uint8)
+    if not changed.any():
+        return changed
+    hulls = np.zeros_like(changed)
+    for outline in cv2.findContours(changed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        cv2.fillConvexPoly(hulls, cv2.convexHull(outline), (255,))
+    difference = cv2.medianBlur(cv2.cvtColor(cv2.absdiff(first, other), cv2.COLOR_BGR2GRAY), 5)
+    hulls[difference > np.quantile(difference[changed > 0], 0.75) / 2] = 0
+    # Without dry islands, and the gaps between a ragged outline and its hull.
+    side_px = 2 * round(_MIN_FIRST_WIDTH_SHARE * math.sqrt(changed.sum()) / 2) + 3
+    return cv2.morphologyEx(hulls, cv2.MORPH_OPEN, np.ones((side_px, side_px), np.uint8))
+
+
+def _candidates(mask: Array, first: Array) -> Iterator[_DropCandidate]:
+    contours = cv2.findContours((mask >= 128).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     return (
         _DropCandidate(contour, first)
         for contour in contours

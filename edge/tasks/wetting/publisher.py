@@ -22,7 +22,14 @@ class WettingPublisher:
         self._pending: tuple[int, float, int, float] | None = None
 
     def add(
-        self, number: int, time: float, t_ns: int, area_px: float, at_border: bool, view_changed: bool
+        self,
+        number: int,
+        time: float,
+        t_ns: int,
+        area_px: float,
+        at_border: bool,
+        view_changed: bool,
+        doubtful_px: float = 0,
     ) -> list[Message]:
         """`time` is in frame periods."""
         messages = []
@@ -43,7 +50,7 @@ class WettingPublisher:
             self._last_wet = time
         elif not math.isnan(area_px):
             self._last_dry = time
-        self._series.add(time, area_px, at_border, view_changed)
+        self._series.add(time, area_px, at_border, view_changed, doubtful_px)
         self._pending = number, time, t_ns, area_px
         return messages + (self.flush() if t_ns >= self._due_ns or self._footage.stills else [])
 

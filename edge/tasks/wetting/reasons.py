@@ -5,9 +5,14 @@ from edge.core.doubts import DOUBTS
 REASONS = {
     "no_scale": "There is no scale, so areas are in pixels only. Give --um-per-px or --calibration.",
     "no_time_base": "There is no frame rate, so there are no times. Give --fps.",
-    "never_wet": "No liquid was seen. Check that the drop lands in view, and that the leaf is evenly lit.",
-    "unchanging": "The patch never changes, so it may be a blemish and not liquid. Look at the outline, and "
+    "never_wet": "No liquid was seen. Check that the drop lands in view, and light it "
+    "so that it glints: a dark patch that neither shines nor spreads is taken for a shadow.",
+    "unchanging": "The patch never changes, so it may be a blemish or a shadow. Look at the outline, and "
     "start recording before the drop lands.",
+    "still_spreading": "The area is still rising at the end, so there is no plateau, and it may grow larger. "
+    "Record for longer.",
+    "shadow_or_liquid": "Some of the area only dims the leaf, and could not be told from a shadow. Keep "
+    "shadows off the leaf, and light it so that the liquid glints.",
     "leaves_view": "The liquid reaches the edge of the view, so only the part in view is measured. Widen "
     "the view, or use a smaller drop.",
     "several_drops": "The leaf dries and gets wet again, and the figures are those of the largest drop. "

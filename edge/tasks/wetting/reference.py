@@ -40,6 +40,11 @@ class Box(NamedTuple):
     def of(self, picture: Array) -> Array:
         return picture[self.top : self.bottom, self.left : self.right]
 
+    def grown(self, margin_px: int, shape: tuple[int, ...]) -> "Box":
+        """As far as a picture of `shape` allows."""
+        grown = np.add(self, np.multiply(margin_px, (-1, -1, 1, 1)))
+        return Box(*grown.clip(0, shape[1::-1] * 2).tolist())
+
     def scaled(self, shape: tuple[int, ...], new_shape: tuple[int, ...]) -> "Box":
         """The same place, once a picture of `shape` is resized."""
         zoom = np.tile(np.divide(new_shape[1::-1], shape[1::-1]), 2)
@@ -63,14 +68,15 @@ def _sample_grid(picture: Array, box: Box, size: tuple[int, ...]) -> tuple[int, 
     return grid if is_large and max(grid) < max(box.size) else box.size
 
 
-def overview_size(picture: Array) -> tuple[int, int]:
-    height, width = picture.shape[:2]
-    zoom = min(OVERVIEW_PX / max(width, height), 1)
+def overview_size(shape: tuple[int, ...], side_px: int = OVERVIEW_PX) -> tuple[int, int]:
+    height, width = shape[:2]
+    zoom = min(side_px / max(width, height), 1)
     return max(round(width * zoom), 1), max(round(height * zoom), 1)
 
 
-def overview_of(picture: Array) -> Array:
-    size = overview_size(picture)
+def overview_of(picture: Array, side_px: int = OVERVIEW_PX) -> Array:
+    """With a longer side of at most `side_px`."""
+    size = overview_size(picture.shape, side_px)
     return resized(samples_of(picture, Box.around(picture), size), size)
 
 

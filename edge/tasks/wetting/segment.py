@@ -1,6 +1,6 @@
 """Finds the liquid in an overview of the frame, then outlines each patch in a window of its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -10,21 +10,21 @@ from edge.models import MODELS
 from edge.tasks.wetting.features import as_reference, features
 from edge.tasks.wetting.reference import OVERVIEW_PX, Box, Reference, overview_of, resized, samples_of
 from edge.tasks.wetting.settings import WettingSettings
+from edge.tasks.wetting.stills import FRAME_SEARCH, STILL_SEARCH, Search, find_drops, soft_edged
 from edge.vision.segmenter import Segmenter, to_tensor
 
-# A metadata entry, set to "none" in a model that was fine-tuned on single pictures.
+# A metadata entry, set to "none" in a model that was trained on single pictures.
 REFERENCE_KEY = "edge_reference"
 # The longer side of a window, with and without a dry reference. Without one, the network goes by a
 # patch's outline, all of which must then fit its receptive field.
 WINDOW_PX, LONE_WINDOW_PX = 192, 128
-_MULTIPLE_PX = 16
+_MULTIPLE_PX, _STILLS_MULTIPLE_PX = 16, 32
 _MAX_ZOOM = 2
 _MAX_WINDOWS = 6
 # A pixel above the first gets a window. A patch is kept if a quarter of its pixels are above the second.
 _CANDIDATE_PROBABILITY, _CONFIDENT_PROBABILITY = 0.3, 0.85
 # The minimum area, both in the frame's pixels and in a window's.
 _MIN_PATCH_PX = 12
-_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Patch:
     box: Box
     # The wet share of each cell of a grid laid over the box.
     cover: Array
+    # On the same grid: the probability that the leaf is only dimmed, with no glint, rim or refraction.
+    plain: Array
 
     @property
     def cell_px(self) -> Array:
@@ -42,7 +44,7 @@ class Patch:
         return (cells + 0.5) * self.cell_px - 0.5 + self.box[:2]
 
     def moved(self, x_px: int, y_px: int) -> "Patch":
-        return Patch(Box(*np.add(self.box, (x_px, y_px) * 2).tolist()), self.cover)
+        return replace(self, box=Box(*np.add(self.box, (x_px, y_px) * 2).tolist()))
 
     def touches(self, view: Box) -> bool:
         """Whether liquid reaches the border of `view`."""
@@ -56,31 +58,61 @@ class Patch:
 class WetSegmenter(Segmenter):
     def __init__(self, settings: WettingSettings, threads: int = 1) -> None:
         super().__init__(MODELS["wetting"], settings, threads, _MULTIPLE_PX)
-        self.uses_reference = self._engine.metadata.get(REFERENCE_KEY) != "none"
+        self._threads, metadata = threads, self._engine.metadata
+        self.uses_reference = metadata.get(REFERENCE_KEY) != "none"
+        # A model of version 1 learned single pictures too, in an overview and its windows.
+        self.searches_stills = metadata.get("edge_version", "1") != "1"
+        self._stills: WetSegmenter | None = None
+        if self.searches_stills and not self.uses_reference:
+            self._stills, self._multiple_px = self, _STILLS_MULTIPLE_PX
 
     def find(self, picture: Array, reference: Reference | None, overview: Array | None = None) -> list[Patch]:
-        """`picture` is 8-bit BGR, and `reference` has been registered to it."""
+        """Liquid, and plain dimmings. `picture` is 8-bit BGR, and `reference` has been registered to it."""
+        if self.searches_stills and not reference:
+            return self._search(picture, FRAME_SEARCH)
         overview = overview_of(picture) if overview is None else overview
-        probability = self._probability(
+        coarse = self._wet_and_plain(
             features(overview, reference.warp_to_overview(overview) if reference else None)
         )
         patches = []
-        for rank, cells in enumerate(windows_around(probability)):
+        for rank, cells in enumerate(windows_around(coarse[0])):
             box = cells.scaled(overview.shape, picture.shape)
             size = window_size(box, WINDOW_PX if reference else LONE_WINDOW_PX)
             if rank < _MAX_WINDOWS and (not reference or size[0] > 1.1 * cells.size[0]):
                 window = resized(samples_of(picture, box, size), size)
-                refined = self._probability(
+                probability, plain = self._wet_and_plain(
                     features(window, reference.warp_to_window(window, box) if reference else None)
                 )
             else:
-                refined = cells.of(probability)
-            patches.append(Patch(box, _cover(refined, refined.size / np.prod(box.size))))
+                probability, plain = map(cells.of, coarse)
+            patches.append(Patch(box, _cover(probability, probability.size / np.prod(box.size)), plain))
         return [patch for patch in patches if patch.cover.any()]
+
+    def find_in_still(self, picture: Array) -> list[Patch]:
+        return self._search(picture, STILL_SEARCH) if self.searches_stills else self.find(picture, None)
 
     def segment(self, picture: Array, reference: Reference | None = None) -> Array:
         """From 0 for dry to 255 for wet, at the picture's size."""
-        return painted(self.find(picture, reference), picture.shape[:2], picture.shape[:2])
+        patches = self.find(picture, reference) if reference else self.find_in_still(picture)
+        return painted(patches, picture.shape[:2], picture.shape[:2])
+
+    def close(self) -> None:
+        if self._stills and self._stills is not self:
+            self._stills.close()
+        super().close()
+
+    def _wet_and_plain(self, inputs: Array) -> Array:
+        """A model of version 1 gives the first alone, and calls nothing plain."""
+        maps = self._maps(inputs)
+        return maps if len(maps) == 2 else np.concatenate([maps, np.zeros_like(maps)])
+
+    def _search(self, picture: Array, search: Search) -> list[Patch]:
+        if not self._stills:
+            # A clip needs it for its first frame only, which is not worth building a TensorRT plan for.
+            settings = WettingSettings(model=MODELS["wetting-stills"].path, backend="onnxruntime")
+            self._stills = WetSegmenter(settings, self._threads)
+        cover, is_plain = find_drops(self._stills._wet_and_plain, picture, search)
+        return [Patch(Box.around(picture), cover, np.full_like(cover, is_plain))] if cover.any() else []
 
 
 def window_size(box: Box, side_px: float) -> tuple[int, int]:
@@ -133,8 +165,7 @@ def _cover(probability: Array, cells_per_px: float) -> Array:
     )
     is_kept &= stats[:, cv2.CC_STAT_AREA] >= _MIN_PATCH_PX * max(cells_per_px, 1)
     is_kept[0] = False
-    wet = is_kept.astype(np.uint8)[np.asarray(labels, np.int32)]
-    return np.clip(probability, cv2.erode(wet, _NEIGHBOURS), cv2.dilate(wet, _NEIGHBOURS))
+    return soft_edged(is_kept.astype(np.uint8)[np.asarray(labels, np.int32)], probability)
 
 
 def sample_overviews() -> list[Array]:
@@ -147,7 +178,5 @@ def sample_overviews() -> list[Array]:
         dry, wet = (clip.frame_at(moment)[0] for moment in (0, 0.2))
         reference = Reference(as_reference(dry))
         reference.match(wet)
-        inputs.append(
-            to_tensor(features(wet, reference.warp_to_overview(wet) if seed % 4 else None), *wet.shape[:2])
-        )
+        inputs.append(to_tensor(features(wet, reference.warp_to_overview(wet)), *wet.shape[:2]))
     return inputs

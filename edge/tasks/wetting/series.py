@@ -8,6 +8,8 @@ from edge.tasks.wetting.curve import AreaCurve, WettingFigures, compute_figures,
 
 _DRY_SPELL_S = 2.0
 _DRY_SPELL_FRAMES = 60
+# Of the area × time.
+_MAX_DOUBTFUL_SHARE = 0.02
 
 
 class WettingSeries:
@@ -20,9 +22,18 @@ class WettingSeries:
         self._curve = AreaCurve()
         self._max_area_at_border_px = 0.0
         self._view_changed = False
+        self._doubtful_px = 0.0
 
-    def add(self, time: float, area_px: float, at_border: bool = False, view_changed: bool = False) -> None:
-        """`time` is in frame periods."""
+    def add(
+        self,
+        time: float,
+        area_px: float,
+        at_border: bool = False,
+        view_changed: bool = False,
+        doubtful_px: float = 0,
+    ) -> None:
+        """`time` is in frame periods. `doubtful_px` is as `ShadowFilter.apply` gives it."""
+        self._doubtful_px += doubtful_px
         self._view_changed |= view_changed
         if not math.isnan(area_px):
             self._curve.add(time, area_px)
@@ -39,13 +50,14 @@ class WettingSeries:
         found = compute_figures(*self.points(), self.dry_spell_frames)
         reasons = self._reasons(found)
         mm2, s = self.mm2_per_px, self.s_per_frame
+        level = None if "still_spreading" in reasons else found
         figures: dict[str, Any] = {
             "max_area_mm2": found and found.max_area * mm2,
             "max_area_px": found and found.max_area,
             "t_max_s": found and found.t_max * s,
-            "plateau_area_mm2": found and found.plateau_area * mm2,
-            "plateau_start_s": found and found.plateau_start * s,
-            "plateau_end_s": found and found.plateau_end * s,
+            "plateau_area_mm2": level and level.plateau_area * mm2,
+            "plateau_start_s": level and level.plateau_start * s,
+            "plateau_end_s": level and level.plateau_end * s,
             "spreading_rate_mm2_s": found and found.spreading_rate and found.spreading_rate * mm2 / s,
             "wet_from_s": found and found.wet_from * s,
             "lifetime_s": found and (found.wet_until - found.wet_from) * s,
@@ -67,8 +79,9 @@ class WettingSeries:
             "no_scale": math.isnan(self.mm2_per_px),
             "no_time_base": math.isnan(self.s_per_frame),
             "never_wet": not found,
-            "unchanging": timed
-            and (timed.plateau_start, timed.plateau_end) == tuple(self.points()[0][[0, -1]]),
+            "unchanging": timed and timed.starts_wet and timed.is_constant,
+            "still_spreading": timed and timed.is_rising,
+            "shadow_or_liquid": found and self._doubtful_px > _MAX_DOUBTFUL_SHARE * found.area_time,
             "leaves_view": found and self._max_area_at_border_px > found.max_area / 2,
             "several_drops": timed and timed.has_other_drops,
             "view_changed": self._view_changed,

@@ -18,12 +18,15 @@ from edge.tasks.wetting.reference import Box, Reference, overview_of
 from edge.tasks.wetting.segment import Patch, WetSegmenter, painted
 from edge.tasks.wetting.series import WettingSeries
 from edge.tasks.wetting.settings import WettingSettings
+from edge.tasks.wetting.shadows import ShadowFilter
 
 _MIN_SIDE_PX = 16
 # About how many pixels of a large, deep frame set its white level.
 _WHITE_SAMPLE_PX = 100_000
 # After this many frames in a row that match no reference, a new one is taken.
 _MAX_UNMATCHED_FRAMES = 15
+# Of the frames looked ahead at, the last so many show what was wet in the first.
+_REFERENCE_FRAMES = 3
 # Live, there are no later frames to show whether the first was wet. So its reference is rebuilt, up to this
 # many times, whenever the wet area has grown by this factor.
 _MAX_REBUILDS, _REBUILD_GROWTH = 4, 1.5
@@ -46,6 +49,7 @@ class WettingTask(Task):
         self._references: list[Reference] = []
         self._unmatched = 0
         self._wet: Array | None = None
+        self._shadows: ShadowFilter | None = None
         self._first: Array | None = None
         self._rebuilds = 0
         self._rebuilt_at_px = math.nan
@@ -69,14 +73,15 @@ class WettingTask(Task):
             for frame in frames:
                 self._white_of(self._view(*frame.shape[1::-1]).of(frame))
             first, *later = map(self._picture, frames)
-            self._references = [dry_reference(self._segmenter, first, later)]
+            self._references = [dry_reference(self._segmenter, first, later[-_REFERENCE_FRAMES:])]
             self._first = None if self._later else first.copy()
+            self._shadows = self._shadow_filter(first, later)
         self._later = ()
 
     def push(self, batch: FrameBatch) -> Detections:
         self._start_timing()
         count, times = len(batch), batch.times
-        area_px, patches = np.full(count, math.nan), np.empty(count, object)
+        area_px, doubtful_px, patches = np.full(count, math.nan), np.zeros(count), np.empty(count, object)
         at_border, view_changed = np.zeros((2, count), bool)
         messages = []
         for row, frame in enumerate(batch.frames):
@@ -89,9 +94,13 @@ class WettingTask(Task):
             ):
                 found, view_changed[row] = self._find(picture)
             if found is not None:
+                if self._shadows:
+                    found, doubtful_px[row] = self._shadows.apply(found)
                 view = self._view(*frame.shape[1::-1])
                 patches[row] = [patch.moved(view.left, view.top) for patch in found]
                 area_px[row] = sum(map(self._area_px, patches[row]))
+                if self._footage.stills and any(patch.plain.any() for patch in found):
+                    doubtful_px[row] = area_px[row]
                 at_border[row] = any(patch.touches(view) for patch in patches[row])
             values = (
                 batch.numbers[row],
@@ -100,6 +109,7 @@ class WettingTask(Task):
                 area_px[row],
                 at_border[row],
                 view_changed[row],
+                doubtful_px[row],
             )
             messages += self._publisher.add(*(value.item() for value in values))
         columns = {
@@ -108,7 +118,13 @@ class WettingTask(Task):
             "area_px": area_px,
             "area_mm2": area_px * self._units.mm2_per_px,
         }
-        details = {"time": times, "patches": patches, "at_border": at_border, "view_changed": view_changed}
+        details = {
+            "time": times,
+            "patches": patches,
+            "at_border": at_border,
+            "view_changed": view_changed,
+            "doubtful_px": doubtful_px,
+        }
         return Detections(batch.numbers, batch.t_ns, columns, details, tuple(messages))
 
     def flush(self) -> Detections:
@@ -119,6 +135,8 @@ class WettingTask(Task):
 
     def _find(self, picture: Array) -> tuple[list[Patch] | None, bool]:
         """The wet patches, or None while the leaf is hidden; and whether the view has changed."""
+        if self._footage.stills:
+            return self._find_in_still(picture), False
         overview = overview_of(picture)
         reference = next((each for each in self._references if each.match(overview, self._wet)), None)
         if self._references and not reference:
@@ -128,14 +146,31 @@ class WettingTask(Task):
                 return None, False
             reference = dry_reference(self._segmenter, picture, ())
             self._references[1:] = [reference]
-        elif self._footage.stills and self._segmenter.uses_reference:
-            reference = dry_reference(self._segmenter, picture, ())
         self._unmatched = 0
         self._lap("align")
         patches = self._segmenter.find(picture, reference, overview)
         self._wet = painted(patches, picture.shape[:2], overview.shape[:2])
         self._lap("segment")
         return patches, reference in self._references[1:]
+
+    def _find_in_still(self, picture: Array) -> list[Patch]:
+        segmenter = self._segmenter
+        if segmenter.uses_reference and not segmenter.searches_stills:
+            # A model of version 1 outlines a drop best against the leaf filled in under it.
+            patches = segmenter.find(picture, dry_reference(segmenter, picture, ()))
+        else:
+            patches = segmenter.find_in_still(picture)
+        self._lap("segment")
+        return patches
+
+    def _shadow_filter(self, first: Array, later: list[Array]) -> ShadowFilter:
+        shadows, reference = ShadowFilter(first), Reference(self._references[0].picture)
+        if self._later:
+            matched = (each for each in (first, *later) if reference.match(overview_of(each)))
+            shadows.foresee([self._segmenter.find(each, reference) for each in matched])
+        elif not reference.is_whole:
+            shadows.start_with(self._segmenter.find(first, reference))
+        return shadows
 
     def _rebuild_reference(self, picture: Array, found: list[Patch], time: float) -> bool:
         """Rebuilds the first frame's reference if the wet area has grown enough. True if it did."""

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -63,7 +64,7 @@ class PretrainedUNet(SegmentationNetwork):
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         decoder = [value for name, value in self.named_parameters() if not name.startswith("stages.")]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": list(self.stages.parameters()), "lr_scale": _ENCODER_LR_SCALE},
             {"params": decoder},
         ]

@@ -56,6 +56,24 @@ def test_what_is_unknown_is_null_with_a_reason():
     assert summary(np.full(50, 500.0))["reasons"] == ["unchanging"]
 
 
+@pytest.mark.parametrize("frames", [8, 100, 6000])
+@pytest.mark.parametrize("power", [1, 0.5, 0.2])
+def test_a_curve_that_is_still_rising_has_no_plateau(power, frames):
+    noise = np.random.default_rng(0).normal(1, 0.002, frames)
+    found = summary(10_000 * np.linspace(0, 1, frames) ** power * noise)
+    assert found["reasons"] == ["still_spreading"] and found["max_area_mm2"] == pytest.approx(100, rel=0.01)
+    assert [found[f"plateau_{key}"] for key in ("start_s", "end_s", "area_mm2")] == [None] * 3
+
+
+def test_a_curve_that_has_levelled_off_by_its_end_has_a_plateau():
+    found = summary(trapezium(401, end_s=40) * np.random.default_rng(0).normal(1, 0.005, 401))
+    assert found["valid"] and found["plateau_area_mm2"] == pytest.approx(100, rel=0.01)
+
+
+def test_a_patch_that_is_there_at_first_and_goes_all_at_once_is_in_doubt():
+    assert summary(np.repeat([500.0, 0], 25))["reasons"] == ["unchanging"]
+
+
 def test_two_drops_are_not_one_long_lifetime():
     areas = np.concatenate([trapezium(1001) / 2, trapezium(1001)])
     found = summary(areas)
@@ -80,6 +98,7 @@ def test_any_curve_gives_figures_that_agree(areas):
     if found["max_area_px"] is None:
         assert "never_wet" in found["reasons"]
     else:
-        assert found["plateau_start_s"] <= found["t_max_s"] <= found["plateau_end_s"]
+        if "still_spreading" not in found["reasons"]:
+            assert found["plateau_start_s"] <= found["t_max_s"] <= found["plateau_end_s"]
         assert 0 <= found["lifetime_s"] <= len(areas) / 10
         assert found["area_time_px_s"] <= found["max_area_px"] * found["lifetime_s"] * 1.0001

@@ -19,13 +19,13 @@ from edge.tasks.wetting.batch.moments import (
     outlined,
     telling_points,
 )
-from edge.tasks.wetting.segment import outlines
+from edge.tasks.wetting.segment import outlines, painted
 from edge.tasks.wetting.series import WettingSeries
 from edge.tasks.wetting.task import WettingTask
 
 _CHART_POINTS = 400
 # The frames that the task is shown beforehand, as shares of the clip.
-_LOOK_AHEAD = (0.1, 0.3, 0.6, 1)
+_LOOK_AHEAD = (0.05, 0.15, 0.3, 0.6, 1)
 
 
 class WettingResults(Results):
@@ -52,9 +52,14 @@ class WettingResults(Results):
             if not math.isnan(area_px):
                 self._moments.add(Moment(self._frames, number, outlines(details["patches"][row])))
             self._frames += 1
-            self._run.add(
-                details["time"][row], area_px, details["at_border"][row], details["view_changed"][row]
+            time, *flags = (
+                details[name][row] for name in ("time", "at_border", "view_changed", "doubtful_px")
             )
+            self._run.add(time, area_px, *flags)
+            # While the leaf is hidden there is no mask: an empty one would say that it is dry.
+            if self.masks and (patches := details["patches"][row]) is not None:
+                shape = frames[number].shape[:2]
+                self.write_mask(number, painted(patches, shape, shape) >= 128)
 
     def marks(self, detections: Detections, rows: range) -> list[Mark]:
         area_px, area_mm2 = (detections.columns[name][rows[0]] for name in ("area_px", "area_mm2"))
