@@ -140,6 +140,14 @@ def test_a_series_says_when_a_drop_outgrew_the_view():
         assert series["reasons"] == ["too_few_doses", *reasons]
 
 
+def test_a_series_uses_a_doubtful_clip_only_where_its_dose_has_no_other():
+    run = dict.fromkeys(AVERAGED, 1.0) | {"concentration": 1, "lifetime_lower_bound": False, "reasons": []}
+    doubtful = run | {"max_area_px": 9, "reasons": ["unchanging"]}
+    series = summarise_doses("c", 3, [run, doubtful, doubtful | {"concentration": 2}], None)
+    assert [dose["max_area_px"] for dose in series["doses"]] == [1, 9]
+    assert series["reasons"] == ["too_few_doses", "dose_not_valid", "clips_missing"]
+
+
 def test_each_surfactant_has_a_series_of_its_own(tmp_path):
     rows = ["clip,surfactant,concentration,exclude", "gone,A,1,spilt"]
     for name, radius in {"A1": 20, "A2": 30, "B1": 40, "B2": 20, "C1": 20}.items():

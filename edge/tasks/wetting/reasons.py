@@ -32,6 +32,7 @@ DOSE_REASONS = {
     "Record from before the drop lands until it has dried.",
     "leaves_view": "In some clips the liquid reaches the edge of the view, so those doses' areas read low. "
     "Widen the view, or use a smaller drop.",
-    "clips_missing": "Some clips of the sheet could not be measured or never get wet, and are left out. "
+    "dose_not_valid": "Some dose has no valid clip, so its figures may be wrong. Record that dose again.",
+    "clips_missing": "Some clips of the sheet could not be measured or are not valid, and are left out. "
     "Correct their names, or record them again.",
 }

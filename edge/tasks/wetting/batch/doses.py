@@ -10,14 +10,20 @@ AVERAGED = ("max_area_mm2", "max_area_px", "lifetime_s", "area_time_mm2_s", "are
 # A sudden rise adds at least this share to the area. It includes the steps just before the largest that are
 # at least this share of it.
 _MIN_RISE_SHARE, _MIN_STEP_SHARE = 0.25, 1 / 3
+# With any other reason a clip's figures may be wrong either way.
+_ONLY_NULL_OR_LOW = {"no_scale", "no_time_base", "leaves_view", "still_spreading"}
 
 
 def summarise_doses(heading: str, listed: int, runs: list[Entry], cmc: float | None) -> Entry:
     """`runs` are those of the `listed` clips that were measured, each with its `concentration`."""
     wet = [run for run in runs if run["max_area_px"] is not None]
+    sound = [run for run in wet if _ONLY_NULL_OR_LOW.issuperset(run["reasons"])]
+    # A doubtful clip is used only where its dose has no other.
+    covered = {run["concentration"] for run in sound}
+    used = sound + [run for run in wet if run["concentration"] not in covered]
     doses = [
-        _dose(concentration, [run for run in wet if run["concentration"] == concentration], cmc)
-        for concentration in sorted({run["concentration"] for run in wet})
+        _dose(concentration, [run for run in used if run["concentration"] == concentration], cmc)
+        for concentration in sorted({run["concentration"] for run in used})
     ]
     onset = _sudden_rise(doses) if len(doses) >= 3 else None
     is_timed = doses and all(dose["area_time_px_s"] is not None for dose in doses)
@@ -27,8 +33,9 @@ def summarise_doses(heading: str, listed: int, runs: list[Entry], cmc: float | N
         "no_sudden_rise": len(doses) >= 3 and onset is None,
         "no_time_base": doses and not is_timed,
         "cut_short": best and any(dose["lifetime_lower_bound"] for dose in doses if dose is not best),
-        "leaves_view": any("leaves_view" in run["reasons"] for run in wet),
-        "clips_missing": len(wet) < listed,
+        "leaves_view": any("leaves_view" in run["reasons"] for run in used),
+        "dose_not_valid": len(sound) < len(used),
+        "clips_missing": len(used) < listed,
     }
     bracket = None if onset is None else [dose["concentration"] for dose in doses[onset : onset + 2]]
     return {
