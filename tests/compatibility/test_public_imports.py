@@ -80,18 +80,17 @@ def test_analyze_with_a_tasks_own_options(tmp_path):
 
     sheets = {
         "positions": "file,x\ncard.png,0\nother.png,1\n",
-        "doses": "clip,concentration\nleaf.npy,50\n",
+        "doses": "clip,concentration\nleaf.png,50\n",
         "tension": "concentration,surface tension\n1,60\n3,50\n10,40\n30,30\n100,30\n300,30\n1000,30\n",
     }
     paths = {name: str(tmp_path / f"{name}.csv") for name in sheets}
     for name, text in sheets.items():
         (tmp_path / f"{name}.csv").write_text(text)
-    np.save(tmp_path / "leaf.npy", [cv2.imread(str(FILES / "leaf.png"))[..., ::-1]] * 2)
     settings = TaskSettings(task="cards", dpi=300)
     photos = [FILES / "card.png", shutil.copy(FILES / "card.png", tmp_path / "other.png")]
     cards = analyze(photos, tmp_path / "cards", settings, positions=paths.pop("positions"))
     assert {card["source"]: card["x_m"] for card in cards["cards"]} == {"card.png": 0, "other.png": 1}
-    leaf = analyze([tmp_path / "leaf.npy"], tmp_path / "leaf", TaskSettings(task="wetting", fps=1), **paths)
+    leaf = analyze([FILES / "leaf.png"], tmp_path / "leaf", TaskSettings(task="wetting"), **paths)
     assert len(leaf["dose_series"]["doses"]) == 1
     assert leaf["micelles"]["cmc"] == pytest.approx(30, rel=0.1)
 
