@@ -50,8 +50,8 @@ def walk_through(folder: Path, train: list[Path], test: list[Path]) -> tuple[Pat
         seconds["label"] = command_seconds(
             "model", "label", "vegetation", *paths, "--format", "yolo", "--out", data
         )
-        for label_file in (data / "labels").rglob("*.txt"):
-            label_file.write_text(_crop_lines(next(path for path in paths if path.stem == label_file.stem)))
+        for path in paths:
+            (data / "labels" / "train" / f"{path.stem}.txt").write_text(_crop_lines(path))
     seconds["train"] = command_seconds("model", "train", "detector", folder / "train", "--out", model)
     seconds["eval"] = command_seconds("model", "eval", model, folder / "valid", "--out", folder / "eval")
     boxes = json.loads((folder / "eval" / "summary.json").read_bytes())["boxes"]
