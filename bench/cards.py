@@ -51,7 +51,7 @@ Scenes = Iterator[tuple[Array, list[Array]]]
 
 
 def run(options: Options) -> dict[str, Any]:
-    count = 2 if options.quick else 210
+    count = 2 if options.quick else 105
     with closing(CardFinder()) as finder:
         figures: dict[str, Any] = {
             "finding_in_photos": _finding(finder.find, _photos(count)),

@@ -18,8 +18,15 @@ def candidate_quads(contour: Array) -> Iterator[Array]:
     while len(hull) > 4:
         hull = _remove_side(hull)
     for rough in (hull, cv2.boxPoints(cv2.minAreaRect(contour)).astype(float)):
-        if len(rough) == 4 and cv2.contourArea(rough.astype(np.float32)) > 0:
-            yield _fit_sides(contour, _fit_sides(contour, from_top_left(rough)))
+        # The second fit takes its points by the sides of the first.
+        for _ in range(2):
+            rough = _fit_sides(contour, from_top_left(rough)) if _has_four_sides(rough) else rough
+        if _has_four_sides(rough):
+            yield rough
+
+
+def _has_four_sides(corners: Array) -> bool:
+    return len(corners) == 4 and side_lengths(corners).min() > 2
 
 
 def grown(corners: Array, by_px: float) -> Array:
