@@ -41,7 +41,10 @@ _BORDER_SLACK_PX = 4
 # The cards of one picture are of much the same size.
 _MIN_AREA_OF_BEST = 0.2
 # Blank white paper is a card only if its aspect is within this ratio of a card's.
-_MAX_BLANK_MISFIT, _MAX_CROPPED_BLANK_MISFIT = 1.2, 1.08
+_MAX_BLANK_MISFIT = 1.2
+# For a picture that is all card: its mean score, its aspect's ratio to a card's, and its colour over its red.
+_MIN_CROPPED_SCORE, _MAX_CROPPED_MISFIT = 0.6, 1.08
+_MAX_YELLOW_BLUE, _YELLOW_GREENS = 0.65, (0.75, 1.08)
 # A closer look than the one that confirms a card, for the sake of thin wires.
 _HIDDEN_AREA_PX = 1.7 * CLOSE_AREA_PX
 # A patch is hidden from the lower probability up, if it reaches the higher one somewhere.
@@ -81,7 +84,7 @@ class CardFinder:
             or (not each.is_blank and each.score > _SURE_SCORE and each.outline.iou(whole) > 2 / 3)
         ]
         card_mm = card_mm or STANDARD_CARD_MM
-        found = _without_labels(found, card_mm) or self._blank_picture(picture, whole, card_mm)
+        found = _without_labels(found, card_mm) or self._cropped(picture, whole, card_mm)
         return _in_reading_order(_without_overlaps(found))
 
     def hidden(self, picture: Array, outline: Outline, view: FrontView) -> Array | None:
@@ -124,13 +127,25 @@ class CardFinder:
                 break
         return found
 
-    def _blank_picture(self, picture: Array, whole: Outline, card_mm: tuple[float, float]) -> list[_Region]:
-        """A cropped blank card has neither edges nor stains to be sure of, so its shape must do."""
-        if abs(math.log(_aspect(whole.size_px) / _aspect(card_mm))) > math.log(_MAX_CROPPED_BLANK_MISFIT):
-            return []
-        maps = infer_maps(self._engine, picture, whole, _SEARCH_AREAS_PX[-1])
-        is_paper = (np.minimum(maps.card, maps.blank) > 0.3).mean() > 0.4
-        return [_Region(Outline(whole.corners, (False,) * 4), 1, True)] if is_paper else []
+    def _cropped(self, picture: Array, whole: Outline, card_mm: tuple[float, float]) -> list[_Region]:
+        """A cropped card has no edges to be sure of. The indicator's yellow, or a card's shape, makes up."""
+        samples = cv2.resize(picture, (64, 64), interpolation=cv2.INTER_NEAREST)
+        blue, green, red = np.median(samples, axis=(0, 1))
+        # Paper is even, unlike straw.
+        is_even = np.median(np.abs(samples[..., 2] - red)) < 0.1 * red
+        is_yellow = (
+            blue < _MAX_YELLOW_BLUE * red and _YELLOW_GREENS[0] * red < green < _YELLOW_GREENS[1] * red
+        )
+        misfit = abs(math.log(_aspect(whole.size_px) / _aspect(card_mm)))
+        is_shaped = misfit < math.log(_MAX_CROPPED_MISFIT)
+        for area_px in _SEARCH_AREAS_PX if (is_yellow and is_even) or is_shaped else ():
+            maps = infer_maps(self._engine, picture, whole, area_px)
+            is_blank = is_shaped and (np.minimum(maps.card, maps.blank) > 0.3).sum() > area_px / 2
+            if is_blank or maps.card.sum() > _MIN_CROPPED_SCORE * area_px:
+                return [
+                    _Region(snap_sides(picture, whole.corners, *[0.02 * min(whole.size_px)] * 2), 1, False)
+                ]
+        return []
 
     def _confirm(self, picture: Array, outline: Outline) -> list[_Region]:
         """Looks from close up until the outline stays where it is. Empty if that is no card."""
