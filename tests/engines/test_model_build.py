@@ -32,6 +32,8 @@ def test_analyze_uses_the_int8_plan_that_was_built(
     assert built.returncode == 0, built.stderr
     assert "building" in built.stderr
     assert "tolerance 0.15" in built.stdout
+    # It runs beside any detector.
+    assert fork_edge("model", "build", "vegetation").returncode == 0
     tables = []
     for name, options in {"cached": [detector, "--precision", "int8"], "copied": [plan]}.items():
         result = fork_edge("analyze", "plants", picture, "--out", tmp_path / name, "--model", *options)

@@ -94,7 +94,6 @@ class VegetationFinder(Segmenter):
 
 def _spans(length_px: int, tile_px: int) -> list[tuple[int, int, int]]:
     """Each tile's start and end, and where it takes over from the one before."""
-    starts = range(0, max(length_px - 2 * _OVERLAP_PX, 1), tile_px - 2 * _OVERLAP_PX)
-    if length_px <= tile_px:
-        starts = range(1)
-    return [(start, min(start + tile_px, length_px), start and start + _OVERLAP_PX) for start in starts]
+    overlap_px = min(_OVERLAP_PX, tile_px // 4)
+    starts = range(0, max(length_px - 2 * overlap_px, 1), tile_px - 2 * overlap_px)
+    return [(start, min(start + tile_px, length_px), start and start + overlap_px) for start in starts]

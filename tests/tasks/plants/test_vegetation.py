@@ -65,6 +65,15 @@ def test_a_large_frame_keeps_its_seedlings_whole_or_in_bands(monkeypatch):
     assert len(banded.boxes) == 2 and banded.cover_pct == pytest.approx(whole["cover_pct"], rel=0.01)
 
 
+@pytest.mark.parametrize("tile_px", [32, 128, 129, 640])
+def test_tiles_of_any_size_cover_a_frame_once(tile_px):
+    for length_px in range(1, 700):
+        starts, ends, takeovers = np.array(vegetation._spans(length_px, tile_px)).T
+        assert (takeovers[0], ends[-1]) == (0, length_px)
+        assert (takeovers[1:] <= ends[:-1]).all()
+        assert (ends - starts <= tile_px).all()
+
+
 def test_masks_and_cover_leave_out_what_is_hidden(fork_edge, tmp_path):
     shown = np.full((480, 640), 255, np.uint8)
     shown[:200] = 0
