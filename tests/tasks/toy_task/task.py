@@ -31,7 +31,7 @@ class GlintStudy(Study):
     RESULTS = Results
     WORDING = Wording("Glint report")
 
-    def sections(self, summary, recordings):
+    def sections(self, summary, recordings, folder):
         return [Section("Glints", {"Count": {"": {"Frames": str(summary["frames"])}}})]
 
     @staticmethod
