@@ -154,7 +154,7 @@ def test_its_boxes_start_a_crops_labels_and_its_masks_are_scored(fork_edge, tmp_
             "model", "label", "vegetation", tmp_path / "a.png", "--out", tmp_path / name, *options
         )
         assert done.returncode == 0, done.stderr
-    assert len((tmp_path / "boxes/labels/train/a.txt").read_text().splitlines()) == 3
+    assert len((tmp_path / "boxes/labels/train/a.txt").read_text().splitlines()) == len(PLACES)
     assert (
         "IoU: 1.000"
         in fork_edge("model", "eval", "vegetation", tmp_path / "masks", "--out", tmp_path / "o").stdout
