@@ -89,8 +89,10 @@ def _plan_config(name: str) -> PlanConfig:
 
 
 def _calls(spec: ModelSpec, reference: Engine) -> tuple[PlanConfig, list[list[Array]]]:
-    """The model's own samples, in batches of a live size."""
+    """The model's own samples, in batches of a live size; or for a CPU model of pictures, the pattern."""
     config = _plan_config(spec.name)
+    if not spec.tolerances and None in reference.inputs[0].shape[1:]:
+        return config, [_pattern_inputs(reference)]
     return config, [
         [array[: math.ceil(config.live_share * len(array))] for array in feed.values()]
         for feed in sample_feeds(config, reference)
@@ -120,18 +122,21 @@ def _time(engine: Engine, calls: Sequence[Sequence[Array]]) -> str:
     return f"{1e3 / np.mean(times_ms):.0f} calls a second of {shape}, p50 {p50:.3g} ms, p99 {p99:.3g} ms"
 
 
-def _pattern_outputs(engine: Engine) -> list[Array]:
-    """Some values of each output, for an input that is the same to the bit on every machine."""
+def _pattern_inputs(engine: Engine) -> list[Array]:
+    """The same to the bit on every machine."""
     inputs = []
     for spec in engine.inputs:
         rows = spec.shape[0] or (_PATTERN_ROWS if len(spec.shape) == 2 else 1)
         shape = (rows, *(side or _PATTERN_SIDE_PX for side in spec.shape[1:]))
         levels = np.arange(math.prod(shape)) ** 2 // 4099 % 256
         inputs.append((levels / 256).astype(spec.dtype).reshape(shape))
-    # A fixed stride could fall on one column of an output every time.
-    return [
-        output.ravel()[np.arange(_STORED_VALUES) * 1_000_003 % output.size] for output in engine.run(*inputs)
-    ]
+    return inputs
+
+
+def _pattern_outputs(engine: Engine) -> list[Array]:
+    """Some values of each output. A fixed stride could fall on one column of it every time."""
+    outputs = engine.run(*_pattern_inputs(engine))
+    return [output.ravel()[np.arange(_STORED_VALUES) * 1_000_003 % output.size] for output in outputs]
 
 
 def _store_references() -> None:
