@@ -35,6 +35,8 @@ _SAME_IOU, _SETTLED_IOU = 0.88, 0.96
 _MIN_SCORE = 0.86
 # A region that was seen at least as closely as a close look would see it needs none from this score up.
 _SURE_SCORE = 0.93
+# A strip or corner of smooth soil may show two straight edges, so with no more a card needs this score.
+_TWO_EDGE_SCORE = 0.95
 # In a close look's pixels: how far a side may be out before each snap, and from the border.
 _SNAP_REACHES_PX = (9, 2.5)
 _BORDER_SLACK_PX = 4
@@ -59,6 +61,11 @@ class _Region(NamedTuple):
     score: float
     is_blank: bool
 
+    @property
+    def is_sure(self) -> bool:
+        """That it is a sprayed card."""
+        return not self.is_blank and self.score > _SURE_SCORE
+
 
 class CardFinder:
     def __init__(self, threads: int = 1) -> None:
@@ -80,8 +87,8 @@ class CardFinder:
         found = [
             each
             for each in found
-            if sum(each.outline.seen) > 1
-            or (not each.is_blank and each.score > _SURE_SCORE and each.outline.iou(whole) > 2 / 3)
+            if sum(each.outline.seen) > (1 if each.score > _TWO_EDGE_SCORE else 2)
+            or (each.is_sure and each.outline.iou(whole) > 2 / 3)
         ]
         card_mm = card_mm or STANDARD_CARD_MM
         found = _without_labels(found, card_mm) or self._cropped(picture, whole, card_mm)
@@ -163,9 +170,9 @@ class CardFinder:
 
 
 def _rules_out(card: _Region, other: Outline) -> bool:
-    """Whether `other` is not worth a close look: far smaller than a sprayed card, or a part of a sure one."""
-    is_part = card.score > _SURE_SCORE and card.outline.overlap_px(other) > _SAME_IOU * other.area_px
-    return not card.is_blank and (is_part or other.area_px < _MIN_AREA_OF_BEST / 2 * card.outline.area_px)
+    """Whether `other` is not worth a close look: far smaller than a sure card, or a part of one."""
+    is_part = card.outline.overlap_px(other) > _SAME_IOU * other.area_px
+    return card.is_sure and (is_part or other.area_px < _MIN_AREA_OF_BEST / 2 * card.outline.area_px)
 
 
 def _regions(maps: CardMaps, level: float = 0.5) -> Iterator[_Region]:
@@ -207,8 +214,9 @@ def _snapped(picture: Array, outline: Outline) -> Outline:
 
 
 def _without_labels(regions: list[_Region], card_mm: tuple[float, float]) -> list[_Region]:
-    """Drops blank white paper, unless it has the shape of `card_mm` or of a sprayed card beside it."""
-    sizes = [card_mm, *(each.outline.size_px for each in regions if not each.is_blank)]
+    """Blank paper, or a doubtful region beside a sure card, needs the shape of `card_mm` or of that card."""
+    sprayed = [each for each in regions if each.is_sure] or [each for each in regions if not each.is_blank]
+    sizes = [card_mm, *(each.outline.size_px for each in sprayed)]
     aspects = np.array([_aspect(size) for size in sizes])
     return [
         each

@@ -26,7 +26,7 @@ from edge.training.segmenter.pretrained import CREDIT, PretrainedUNet
 from edge.training.segmenter.stored import save_unet
 from edge.training.shards import simulate_in_shards
 
-SHIPPED_STEPS = 4500
+SHIPPED_STEPS = 8000
 _BATCH = 8
 # Height and width: one for long cards, and one for the rest.
 _CANVASES = ((160, 352), (224, 256))
