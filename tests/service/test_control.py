@@ -41,7 +41,8 @@ def test_the_simulated_nozzle_is_measured_blocks_and_leaks(start):
         pulses = histogram["pulses"]
         assert histogram["pressure_bar"] == 4 and pulses["rate_hz"] == pytest.approx(5, rel=0.05)
         assert pulses["duty"] == pytest.approx(pulses["commanded_duty"], abs=0.15)
-        assert pulses["delay_s"] == pytest.approx(0.025, abs=0.015)
+        # Regular edges give the delay only to within a whole period.
+        assert pulses["delay_s"] % 0.2 == pytest.approx(0.025, abs=0.015)
         control.report(simulated_fault="blocked")
         assert daemon.until("alarm")["alarm"] == "flow_lost"
     with Control(endpoint, timeout_s=60) as control:
