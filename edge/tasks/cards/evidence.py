@@ -15,8 +15,10 @@ _UNDECIDED_LEVELS = 60, 195
 _MAX_DOUBTFUL_SHARE, _MAX_DOUBTFUL_OF_COVERAGE = 0.015, 0.1
 # Darker patches that are wider than this are taken for shadows.
 _WIDEST_SPOT = np.ones((25, 25), np.uint8)
-# A dye may be faint. On yellow paper, whose blue is under this share of its red, faint patches are haze.
-_MIN_SPOT_CONTRAST, _MIN_CONTRAST_ON_YELLOW, _MAX_YELLOW_BLUE = 0.1, 0.25, 0.65
+# Yellow paper's blue is under this share of its red.
+MAX_YELLOW_BLUE = 0.65
+# A dye may be faint. On yellow paper, faint patches are haze.
+_MIN_SPOT_CONTRAST, _MIN_CONTRAST_ON_YELLOW = 0.1, 0.25
 _SAMPLES = 50_000
 
 
@@ -52,5 +54,5 @@ def _unexplained_share(card_bgr: Array, stained: Array, visible: Array) -> float
     grain = float(np.median(contrast[bare]))
     ink = float(np.quantile(contrast[stained], 0.75)) - grain if stained.any() else 0
     blue, _, red = card_bgr[::step, ::step][bare].mean(axis=0)
-    faintest = _MIN_CONTRAST_ON_YELLOW if blue < _MAX_YELLOW_BLUE * red else _MIN_SPOT_CONTRAST
+    faintest = _MIN_CONTRAST_ON_YELLOW if blue < MAX_YELLOW_BLUE * red else _MIN_SPOT_CONTRAST
     return float((bare & (contrast - grain > max(0.6 * ink, 3 * grain, faintest))).mean())

@@ -13,6 +13,7 @@ import numpy as np
 
 from edge.core.frames import Array
 from edge.models import MODELS
+from edge.tasks.cards.evidence import MAX_YELLOW_BLUE
 from edge.tasks.cards.maps import CLOSE_AREA_PX, INSET_PX, CardMaps, infer_maps
 from edge.tasks.cards.outline import Outline, frame_corners, from_top_left, transform, warp
 from edge.tasks.cards.quads import candidate_quads, grown
@@ -46,7 +47,7 @@ _MIN_AREA_OF_BEST = 0.2
 _MAX_BLANK_MISFIT = 1.2
 # For a picture that is all card: its mean score, its aspect's ratio to a card's, and its colour over its red.
 _MIN_CROPPED_SCORE, _MAX_CROPPED_MISFIT = 0.6, 1.08
-_MAX_YELLOW_BLUE, _YELLOW_GREENS = 0.65, (0.75, 1.08)
+_YELLOW_GREENS = 0.75, 1.08
 # A closer look than the one that confirms a card, for the sake of thin wires.
 _HIDDEN_AREA_PX = 1.7 * CLOSE_AREA_PX
 # A patch is hidden from the lower probability up, if it reaches the higher one somewhere.
@@ -140,9 +141,7 @@ class CardFinder:
         blue, green, red = np.median(samples, axis=(0, 1))
         # Paper is even, unlike straw.
         is_even = np.median(np.abs(samples[..., 2] - red)) < 0.1 * red
-        is_yellow = (
-            blue < _MAX_YELLOW_BLUE * red and _YELLOW_GREENS[0] * red < green < _YELLOW_GREENS[1] * red
-        )
+        is_yellow = blue < MAX_YELLOW_BLUE * red and _YELLOW_GREENS[0] * red < green < _YELLOW_GREENS[1] * red
         misfit = abs(math.log(_aspect(whole.size_px) / _aspect(card_mm)))
         is_shaped = misfit < math.log(_MAX_CROPPED_MISFIT)
         for area_px in _SEARCH_AREAS_PX if (is_yellow and is_even) or is_shaped else ():
