@@ -67,6 +67,16 @@ def test_a_nozzle_at_12_pct_duty_is_sound_until_it_blocks(told):
     assert raised(rig.play(4)) == ["flow_lost"]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_in_a_thin_spray_the_rhythm_tells_unreported_pulses_from_a_blockage(seed):
+    rig = start(seed, thinning=0.2, fps=2000)
+    rig.play(3)
+    rig.command(duty=0.12, is_reported=False)
+    assert rig.play(10) == []
+    rig.command(duty=1, simulated_fault="partly_blocked", is_reported=False)
+    assert raised(rig.play(6)) == ["flow_lost"]
+
+
 def test_a_spurt_does_not_clear_a_blockage():
     rig = start()
     rig.play(2)

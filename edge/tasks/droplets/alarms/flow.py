@@ -62,7 +62,7 @@ class FlowCheck:
         if not (stretch := self._latest_stretch(self.usual)):
             return None
         start_s, sums = stretch
-        share = sums.shadow_px2 / _spraying_frames(sums, _due(sums)) / self.usual.shadow_px2
+        share = sums.shadow_px2 / _spraying_frames(sums, flow, _due(sums)) / self.usual.shadow_px2
         if share < _LOST_SHARE:
             self._lost_s = self._now_s
         lost = verdict(share < _LOST_SHARE, share > _RESTORED_SHARE and start_s > self._lost_s + _MAX_SPURT_S)
@@ -104,10 +104,10 @@ class FlowCheck:
             return
         self._sample = FlowSums()
         # Drops may be coming through a closed valve too, and must not make the usual flow look larger.
-        frames = _spraying_frames(sample, _due(sample) + sample.frames - sample.open_frames)
+        frames = _spraying_frames(sample, flow, _due(sample) + sample.frames - sample.open_frames)
         share = sample.shadow_px2 / frames / self.usual.shadow_px2 if self.usual else 1
         if share > _MAX_PULSED_SHARE:
-            frames = _spraying_frames(sample, sample.frames)
+            frames = _spraying_frames(sample, flow, sample.frames)
         if share > _RESTORED_SHARE:
             self._samples.append(UsualFlow(sample.shadow_px2 / frames, sample.droplets / frames))
             self.usual = UsualFlow(*map(median, zip(*self._samples, strict=True)))
@@ -118,13 +118,15 @@ def _due(flow: FlowSums) -> float:
     return flow.duty_frames + flow.unknown_duty_frames
 
 
-def _spraying_frames(flow: FlowSums, max_frames: float) -> float:
+def _spraying_frames(flow: FlowSums, latest: FlowSums, max_frames: float) -> float:
     """In how many frames the nozzle sprayed, as far as the commands leave that open.
 
     Pulses leave a drop as many others in its frame as a full spray does, where a blockage thins them out.
+    In a thin spray drops seldom meet, but the latest slice tells of their rhythm.
     """
     others = flow.pairs / max(flow.sightings, 1)
     # Less two standard errors, or a chance meeting of two drops would pass for a pulse.
     others -= 2 * math.sqrt(2 * others / max(flow.droplets, 1))
     frames = flow.sightings / others if others > 0 else math.inf
+    frames = min(frames, flow.frames * latest.pulse_frames / latest.frames)
     return min(max(frames, flow.duty_frames + _MIN_DUTY * flow.unknown_duty_frames), max_frames)

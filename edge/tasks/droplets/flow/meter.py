@@ -18,6 +18,7 @@ from edge.tasks.droplets.flow.timing import (
     Trace,
     find_pulses,
     find_response,
+    max_duty,
 )
 from edge.tasks.droplets.messages import PulseFields
 from edge.tasks.droplets.slices import Slice
@@ -30,6 +31,8 @@ _MIN_DROPLETS = 100
 # Drops may come this long before their opening is due, and after its end; slow ones trail for much longer.
 _EARLY_S, _LATE_S, _TRAILING_S = 0.04, 0.1, 0.5
 _PULSE_WINDOW_S = 2.0
+# The first shows a new rhythm as soon as the flow is judged, and the second shows that of a thinner spray.
+_RHYTHM_WINDOWS_S = 1.5, 4.0
 _MIN_PULSE_FPS = 100
 # Under overload, frames are dropped in a rhythm of their own.
 _MIN_SHARE_OF_FRAMES = 0.6
@@ -43,7 +46,9 @@ _MAX_PLAIN_DUTY, _MAX_SHARP_MARGIN = 0.6, 0.1
 class FlowMeter:
     def __init__(self, commands: Commands, footage: Footage) -> None:
         self._commands, self._footage = commands, footage
+        # By slice: the sightings weighted by their size, and merely counted.
         self._traces: deque[Trace] = deque()
+        self._counts: deque[Trace] = deque()
         self._response: Response | None = None
         self._learned_s = self._end_s = -math.inf
         # Running sums of the diameters' squares and cubes.
@@ -58,8 +63,10 @@ class FlowMeter:
     def add(self, frames: Slice) -> FlowSums:
         t_s, area, commands = frames.t_ns / 1e9, frames.by_frame(frames.shadows_px2), self._commands
         self._traces.append(Trace(t_s, frames.by_frame(self._weights(frames.diameter_px)), frames.droplets))
-        while self._traces[0].t_s[-1] < t_s[-1] - _KEPT_S:
-            self._traces.popleft()
+        self._counts.append(Trace(t_s, sightings := frames.by_frame(), frames.droplets))
+        for traces, kept_s in ((self._traces, _KEPT_S), (self._counts, max(_RHYTHM_WINDOWS_S))):
+            while traces[0].t_s[-1] < t_s[-1] - kept_s:
+                traces.popleft()
         if t_s[-1] > self._learned_s + _LEARN_PERIOD_S:
             self._learn()
 
@@ -69,13 +76,14 @@ class FlowMeter:
         _, opens = commands.is_open.between(start_s - delay_s, self._end_s - delay_s)
         closed_s = self._closed_s(t_s)
         seconds, seen = (self._end_s - start_s), frames.accumulator.seen
-        sightings = frames.by_frame()
+        counts = (self._since(self._counts, t_s[-1] - window_s) for window_s in _RHYTHM_WINDOWS_S)
         sums: dict[str, Any] = {
             "seconds": seconds,
             "frames": len(t_s),
             "droplets": frames.droplets,
             "sightings": sightings.sum(),
             "pairs": sightings @ (sightings - 1),
+            "pulse_frames": len(t_s) * min(max_duty(each, self._footage.frame_rate or 0) for each in counts),
             "shadow_px2": area.sum(),
             "open_frames": is_open.sum(),
             "open_s": seconds * is_open.mean(),
@@ -96,7 +104,7 @@ class FlowMeter:
         """Of the latest frames. None if nothing is known."""
         latest = self._learn()
         measured = commanded = Pulses(None, None)
-        fps, trace = self._footage.frame_rate or 0, self._trace_since(self._end_s - _PULSE_WINDOW_S)
+        fps, trace = self._footage.frame_rate or 0, self._since(self._traces, self._end_s - _PULSE_WINDOW_S)
         if fps >= _MIN_PULSE_FPS and len(trace.t_s) >= _MIN_SHARE_OF_FRAMES * fps * _PULSE_WINDOW_S:
             commanded = self._commanded(trace.t_s)
             found = find_pulses(trace, fps)
@@ -138,7 +146,7 @@ class FlowMeter:
         recent_s, _ = valve.between(end_s - _KEPT_S, end_s)
         if not (len(recent_s) and self._footage.frame_rate):
             return None
-        trace = self._trace_since(min(recent_s[-_EDGES:][0] - MAX_DELAY_S, end_s - _PULSE_WINDOW_S))
+        trace = self._since(self._traces, min(recent_s[-_EDGES:][0] - MAX_DELAY_S, end_s - _PULSE_WINDOW_S))
         edges_s, opens = valve.between(trace.t_s[0] - MAX_DELAY_S, end_s - MIN_DELAY_S)
         if trace.droplets < _MIN_DROPLETS or not len(edges_s):
             return None
@@ -176,8 +184,8 @@ class FlowMeter:
             return Pulses(None, None)
         return Pulses(float(1 / periods_s[is_regular].mean()), float(open_s.sum() / periods_s.sum()))
 
-    def _trace_since(self, start_s: float) -> Trace:
-        t_s, levels, droplets = zip(*(each for each in self._traces if each.t_s[-1] >= start_s), strict=True)
+    def _since(self, traces: deque[Trace], start_s: float) -> Trace:
+        t_s, levels, droplets = zip(*(each for each in traces if each.t_s[-1] > start_s), strict=True)
         frames = sum(map(len, t_s))
         laps = max(frames / (self._footage.lap_frames or frames), 1)
         return Trace(np.concatenate(t_s), np.concatenate(levels), sum(droplets) / laps)

@@ -15,6 +15,8 @@ class FlowSums(NamedTuple):
     sightings: float = 0
     # Ordered pairs of sightings that share a frame.
     pairs: float = 0
+    # At most so many frames lie within pulses, by the rhythm of the drops up to them.
+    pulse_frames: float = 0
     shadow_px2: float = 0
 
     # Those with the valve open, and the openings that ended.

@@ -28,6 +28,7 @@ _BIN_S, _FFT_BINS, _PHASE_BINS = 0.001, 1 << 15, 100
 # Rayleigh's statistic. Chance gives this much at some rate about once in 400 tries.
 _MIN_POWER = 12
 _EDGE_SAMPLES = 8
+_DUTIES = np.linspace(1, 0, 21)
 # The spray is steady if no rate holds this share of it. Pulses of 70% duty put 37% at their own.
 _MAX_STEADY_AMPLITUDE, _MIN_STEADY_DROPLETS = 0.2, 500
 
@@ -104,10 +105,7 @@ def find_pulses(trace: Trace, fps: float) -> Pulses | None:
     t_s, amount = trace.t_s - trace.t_s[0], trace.amount
     if not amount.any():
         return None
-    rates_hz = np.fft.rfftfreq(_FFT_BINS, _BIN_S)
-    binned = np.bincount((t_s / _BIN_S).round().astype(int), amount - amount.mean())
-    amplitudes = np.abs(np.fft.rfft(binned, _FFT_BINS)) / amount.sum()
-    amplitudes *= (rates_hz >= _MIN_RATE_HZ) & (rates_hz <= min(_MAX_RATE_HZ, fps / 2))
+    rates_hz, amplitudes = _periodogram(trace, fps, _FFT_BINS)
     peak = amplitudes.argmax()
     if amplitudes[peak] < _MAX_STEADY_AMPLITUDE and trace.droplets >= _MIN_STEADY_DROPLETS:
         return Pulses(None, 1.0, 0.0)
@@ -135,6 +133,25 @@ def find_pulses(trace: Trace, fps: float) -> Pulses | None:
     # Blur puts a quarter of its width outside the pulse, and can widen a narrow one by half of its width.
     # Each edge is also uncertain by a few samples.
     return Pulses(rate_hz, duty, duty * (2 * (1 - share) + _EDGE_SAMPLES / samples))
+
+
+def max_duty(trace: Trace, fps: float) -> float:
+    """The widest pulses that could give the spray its rhythm; 1 if it has none. 50 drops will do."""
+    if not trace.amount.any():
+        return 1
+    amplitude = _periodogram(trace, fps, _FFT_BINS // 4)[1].max()
+    if amplitude**2 * trace.droplets < _MIN_POWER:
+        return 1
+    # Square pulses have the amplitude sinc(duty), and blur only lowers it.
+    return float(np.interp(amplitude, np.sinc(_DUTIES), _DUTIES))
+
+
+def _periodogram(trace: Trace, fps: float, bins: int) -> tuple[Array, Array]:
+    """Rates, and the amplitude at each that a valve could have. Instant pulses give 1."""
+    rates_hz, amount = np.fft.rfftfreq(bins, _BIN_S), trace.amount
+    binned = np.bincount(((trace.t_s - trace.t_s[0]) / _BIN_S).round().astype(int), amount - amount.mean())
+    is_possible = (rates_hz >= _MIN_RATE_HZ) & (rates_hz <= min(_MAX_RATE_HZ, fps / 2))
+    return rates_hz, is_possible * np.abs(np.fft.rfft(binned, bins)) / amount.sum()
 
 
 def _contrast(time_share: Array, amount_share: Array) -> Array:
