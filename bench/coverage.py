@@ -47,8 +47,9 @@ def run(options: Options) -> dict[str, Any]:
         methods: dict[str, Segment] = {"edge": segmenter.segment, "Otsu": otsu}
         figures = {
             "coverage_error_points": coverage_errors(methods, reader, 2 if options.quick else 50),
-            "extremes_pct": _extremes(methods, 1 if options.quick else 12),
-            "blanks_in_poor_light": _blanks(reader, 1 if options.quick else 100),
+            "98_pct_covered_reads": _nearly_full(methods, 1 if options.quick else 12),
+            "blanks_in_poor_light": _blanks(reader, blank_in_poor_light, 1 if options.quick else 100),
+            "blanks_in_field_light": _blanks(reader, blank_in_field_light, 1 if options.quick else 200),
             "diameter_bias_px": _diameter_bias(methods, 1 if options.quick else 12),
             "segment_s": _timings(segmenter.segment, options.quick),
         }
@@ -96,26 +97,29 @@ def _sizes(errors: Sequence[float]) -> dict[str, float]:
     return {"cards": len(sizes), "mean": sizes.mean(), "bias": float(np.mean(errors)), "worst": sizes.max()}
 
 
-def _extremes(methods: dict[str, Segment], count: int) -> dict[str, Any]:
-    """What blank and 98% covered cards read in field light, haze included."""
-    figures = {}
-    for label, coverage, kinds in (("blank", 0, KINDS), ("98% blue", 0.98, ("yellow",))):
-        seeds = range(FIRST_SEED + 1000, FIRST_SEED + 1000 + count)
-        cards = {seed: render_card(seed, coverage, 400, kind=kinds[seed % len(kinds)]) for seed in seeds}
-        views = [field_view(card, seed) for seed, card in cards.items()]
-        for name, segment in methods.items():
-            read = [_covered_pct(segment(view)) for view in views]
-            figures[f"{name}, {label}"] = {"least": min(read), "mean": np.mean(read), "most": max(read)}
-    return figures
+def _nearly_full(methods: dict[str, Segment], count: int) -> dict[str, Any]:
+    """What cards that are 98% covered read in field light."""
+    seeds = range(FIRST_SEED + 1000, FIRST_SEED + 1000 + count)
+    views = [field_view(render_card(seed, 0.98, 400), seed) for seed in seeds]
+    read = {name: [_covered_pct(segment(view)) for view in views] for name, segment in methods.items()}
+    return {name: {"least": min(each), "most": max(each)} for name, each in read.items()}
 
 
-def _blanks(reader: CardReader, count: int) -> dict[str, float]:
-    read = [
-        card.figures.coverage_pct
-        for seed in range(FIRST_SEED, FIRST_SEED + count)
-        for card in reader.read(blank_in_poor_light(seed))
-    ]
-    return {"pictures": count, "found": len(read), "mean_pct": float(np.mean(read)), "worst_pct": max(read)}
+def blank_in_field_light(seed: int) -> Array:
+    """With haze, glare, tints and dappled shade."""
+    return field_view(render_card(seed, 0, 400, kind=KINDS[seed % len(KINDS)]), seed)
+
+
+def _blanks(reader: CardReader, draw: Callable[[int], Array], count: int) -> dict[str, float]:
+    cards = [card.figures for seed in range(count) for card in reader.read(draw(FIRST_SEED + seed))]
+    valid_pct = [card.coverage_pct for card in cards if card.coverage_valid]
+    return {
+        "pictures": count,
+        "found": len(cards),
+        "valid": len(valid_pct),
+        "valid_over_half_a_percent": sum(each > 0.5 for each in valid_pct),
+        "worst_valid_pct": max(valid_pct, default=0),
+    }
 
 
 def read_in_forms(reader: CardReader, path: Path) -> dict[str, float | None]:

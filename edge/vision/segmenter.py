@@ -1,6 +1,8 @@
 """Runs a U-Net that gives a foreground probability for each pixel."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, product
 
 import cv2
 import numpy as np
@@ -10,6 +12,11 @@ from edge.core.settings import CommonSettings
 from edge.models import ModelSpec
 
 _IDENTITY = np.arange(256, dtype=np.uint8)
+# Context on each side of a tile, whose output is discarded.
+MARGIN_PX = 64
+
+# Rows and columns of a picture.
+Place = tuple[slice, slice]
 
 
 class Segmenter(ABC):
@@ -31,6 +38,12 @@ class Segmenter(ABC):
     def _probability(self, pixels: Array, table: Array = _IDENTITY) -> Array:
         return self._maps(pixels, table)[0]
 
+    def _tiles(self, pixels: Array, table: Array, max_size: Sequence[int]) -> Iterator[tuple[Place, Array]]:
+        """The probability piece by piece. `max_size` bounds a pass unless the network's size is fixed."""
+        sizes = (fixed or most for fixed, most in zip(self._fixed_size, max_size, strict=True))
+        for (tile_y, kept_y, y), (tile_x, kept_x, x) in product(*map(_spans, pixels.shape, sizes)):
+            yield (y, x), self._probability(pixels[tile_y, tile_x], table)[kept_y, kept_x]
+
     def _maps(self, pixels: Array, table: Array = _IDENTITY) -> Array:
         """One pass of the network. Each map has the size of `pixels`; see `to_tensor` for the rest."""
         size = pixels.shape[:2]
@@ -39,6 +52,15 @@ class Segmenter(ABC):
             for fixed, side in zip(self._fixed_size, size, strict=True)
         )
         return self._engine.run(to_tensor(pixels, height, width, table))[0][0, :, : size[0], : size[1]]
+
+
+def _spans(length_px: int, tile_px: int) -> Iterator[tuple[slice, slice, slice]]:
+    """Along one axis: each tile's slice of the picture, the part of it that is kept, and where that goes."""
+    margin_px = min(MARGIN_PX, tile_px // 4)
+    step_px = length_px if length_px <= tile_px else tile_px - 2 * margin_px
+    for start, stop in pairwise([*range(0, length_px, step_px), length_px]):
+        first = max(start - margin_px, 0)
+        yield slice(first, stop + margin_px), slice(start - first, stop - first), slice(start, stop)
 
 
 def to_tensor(pixels: Array, height: int, width: int, table: Array = _IDENTITY) -> Array:

@@ -8,9 +8,10 @@ from edge.sources.rendered_cards import render_card
 
 def test_the_quick_form_gives_every_figure(tmp_path, two_second_clock):
     figures = coverage.run(Options(tmp_path, quick=True))
-    errors, extremes = figures["coverage_error_points"], figures["extremes_pct"]
+    errors, blanks = figures["coverage_error_points"], figures["blanks_in_field_light"]
     assert errors["edge, photos"]["mean"] < errors["Otsu, photos"]["mean"]
-    assert extremes["edge, blank"]["most"] < 0.5 and extremes["edge, 98% blue"]["least"] > 95
+    assert blanks["valid"] == 1 and blanks["worst_valid_pct"] < 0.5
+    assert figures["98_pct_covered_reads"]["edge"]["least"] > 95
     assert abs(figures["diameter_bias_px"]["edge, 12 to 30 px"]) < 0.5
     assert figures["segment_s"] == {"one card": 2}
 

@@ -13,6 +13,8 @@ _MIN_EDGE_CONTRAST = 0.3
 _MAX_EDGELESS_SHARE = 0.2
 # On a fuller card the stains run together into one blob, which must not be lost for a flaw in it.
 _MAX_COVERAGE = 0.35
+# Colours are alike within this share of their contrast with the paper.
+_MAX_ALIKE_CONTRAST = 0.3
 _SURE_LEVEL = 230
 _MIN_UNSURE_AREA_PX = 12
 _MIN_INK_SHARE = 0.15
@@ -46,6 +48,13 @@ def without_shadows(card_bgr: Array, soft: Array) -> Array:
     is_edgeless = contrast <= _MIN_EDGE_CONTRAST * strong[owner]
     is_shadow = np.bincount(owner, is_edgeless, count) > _MAX_EDGELESS_SHARE * lengths
     return soft * ~is_shadow[blobs] if is_shadow.any() else soft
+
+
+def count_alike(bare: Array, ink: Array, paper_level: float) -> int:
+    """How many of these colours of bare paper are the ink's. If many are, the ink may be one more shadow."""
+    colour = np.median(ink, axis=0)
+    gaps = np.abs(bare - colour).max(axis=1)
+    return int(np.count_nonzero(gaps < _MAX_ALIKE_CONTRAST * (paper_level - colour.mean())))
 
 
 def without_specks(soft: Array) -> Array:

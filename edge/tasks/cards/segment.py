@@ -1,22 +1,18 @@
 """Segments a card into stain and paper."""
 
-from itertools import pairwise, product
-
 import cv2
 import numpy as np
 
 from edge.core.frames import Array
 from edge.models import MODELS
 from edge.tasks.cards.cleaning import without_shadows
-from edge.tasks.cards.large_stains import COARSENESS, add_large_stains
+from edge.tasks.cards.large_stains import COARSENESS, with_large_stains
 from edge.tasks.cards.settings import CardSettings
 from edge.tasks.cards.zoom import resized, working_zoom
 from edge.vision.segmenter import Segmenter, to_tensor
 
 # The network halves a picture five times.
 _MULTIPLE_PX = 32
-# Context on each side of a tile, whose output is discarded.
-_MARGIN_PX = 64
 # Height and width. A 76x26 mm card at 600 dpi is one tile on the CPU; a plan has one fixed size.
 _CPU_TILE_PX = (1024, 2048)
 _PLAN_TILE_PX = (768, 768)
@@ -71,28 +67,13 @@ class StainSegmenter(Segmenter):
         """As `segment`, for a card that is already resized by `zoom_for`."""
         table = level_table(paper_level(card_bgr))
         soft = without_shadows(card_bgr, self._in_tiles(card_bgr, table))
-        if min(soft.shape) >= _MULTIPLE_PX * COARSENESS:
-            add_large_stains(card_bgr, soft, self._in_tiles(resized(card_bgr, 1 / COARSENESS), table))
-        return soft
+        if min(soft.shape) < _MULTIPLE_PX * COARSENESS:
+            return soft
+        return with_large_stains(card_bgr, soft, self._in_tiles(resized(card_bgr, 1 / COARSENESS), table))
 
     def _in_tiles(self, card_bgr: Array, table: Array) -> Array:
         soft: Array = np.empty(card_bgr.shape[:2], np.uint8)
-        fixed_height, fixed_width = self._fixed_size
-        tile_height, tile_width = sorted(_CPU_TILE_PX, reverse=soft.shape[0] > soft.shape[1])
-        rows = _spans(soft.shape[0], fixed_height or tile_height)
-        columns = _spans(soft.shape[1], fixed_width or tile_width)
-        for (tile_y, kept_y), (tile_x, kept_x) in product(rows, columns):
-            probability = self._probability(card_bgr[tile_y, tile_x], table)
-            soft[tile_y, tile_x][kept_y, kept_x] = cv2.convertScaleAbs(probability[kept_y, kept_x], alpha=255)
+        tile_size = sorted(_CPU_TILE_PX, reverse=soft.shape[0] > soft.shape[1])
+        for place, probability in self._tiles(card_bgr, table, tile_size):
+            soft[place] = cv2.convertScaleAbs(probability, alpha=255)
         return soft
-
-
-def _spans(length_px: int, tile_px: int) -> list[tuple[slice, slice]]:
-    """Along one axis: each tile's slice of the card, and the slice of the tile whose output is kept."""
-    if length_px <= tile_px:
-        return [(slice(0, length_px), slice(0, length_px))]
-    spans = []
-    for start, stop in pairwise([*range(0, length_px, tile_px - 2 * _MARGIN_PX), length_px]):
-        first = max(start - _MARGIN_PX, 0)
-        spans.append((slice(first, stop + _MARGIN_PX), slice(start - first, stop - first)))
-    return spans

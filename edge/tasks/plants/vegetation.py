@@ -11,7 +11,7 @@ from edge.models import VEGETATION
 from edge.tasks.plants.patches import patch_boxes
 from edge.tasks.plants.preprocess import halved
 from edge.vision.detector.boxes import Boxes
-from edge.vision.segmenter import Segmenter
+from edge.vision.segmenter import MARGIN_PX, Segmenter
 
 MULTIPLE_PX = 32
 # A patch needs one pixel this sure, and spans those over one half.
@@ -19,8 +19,8 @@ DEFAULT_MIN_SCORE = 0.8
 LABEL = "plant"
 # A frame of more pixels is halved. The network finds seedlings of 3 px, so those of 6 px remain.
 MAX_WHOLE_PX = 1024 * 768
-# Larger pictures pass through in bands, which bounds the memory. The overlap exceeds the network's reach.
-_MAX_PASS_PX, _OVERLAP_PX = 4 << 20, 64
+# Larger pictures pass through in bands, which bounds the memory.
+_MAX_PASS_PX = 4 << 20
 _LEVELS = np.arange(256, dtype=np.float32)
 
 
@@ -79,21 +79,10 @@ class VegetationFinder(Segmenter):
     def _probabilities(self, picture: Array) -> Array:
         height, width = picture.shape[:2]
         table = log_levels(float(picture[::8, ::8].mean()))
-        tile_height, tile_width = self._fixed_size
-        rows = _spans(height, tile_height or max(_MAX_PASS_PX // width, 4 * _OVERLAP_PX))
-        columns = _spans(width, tile_width or width)
-        if len(rows) == len(columns) == 1:
-            return self._probability(picture, table)
         result = np.empty((height, width), np.float32)
-        for top, bottom, first_row in rows:
-            for left, right, first_column in columns:
-                tile = self._probability(picture[top:bottom, left:right], table)
-                result[first_row:bottom, first_column:right] = tile[first_row - top :, first_column - left :]
+        band_size = max(_MAX_PASS_PX // width, 4 * MARGIN_PX), width
+        for place, probability in self._tiles(picture, table, band_size):
+            if probability.shape == result.shape:
+                return probability
+            result[place] = probability
         return result
-
-
-def _spans(length_px: int, tile_px: int) -> list[tuple[int, int, int]]:
-    """Each tile's start and end, and where it takes over from the one before."""
-    overlap_px = min(_OVERLAP_PX, tile_px // 4)
-    starts = range(0, max(length_px - 2 * overlap_px, 1), tile_px - 2 * overlap_px)
-    return [(start, min(start + tile_px, length_px), start and start + overlap_px) for start in starts]

@@ -164,6 +164,16 @@ def test_why_coverage_is_not_valid():
     assert coverage_doubts(card.picture, half_missed, hidden) == ["mostly_hidden"]
 
 
+def test_round_spots_count_unless_the_card_has_shadows_of_their_colour():
+    spots, band = np.zeros((2, 300, 900), np.uint8)
+    for x in (100, 250):
+        cv2.circle(spots, (x, 150), 30, 255, cv2.FILLED)
+    band[:, 600:] = 255
+    for is_dark, doubts in ((spots, []), (spots | band, ["poor_fit"])):
+        picture = np.dstack([220 - is_dark // 2] * 3)
+        assert coverage_doubts(picture, spots, None) == doubts
+
+
 def test_a_card_too_blurred_to_read_has_no_valid_coverage():
     figures = read(cv2.GaussianBlur(render_card(1, 0.3, 150).picture, (0, 0), 3), dpi=600).figures
     assert not figures.coverage_valid and not figures.valid and figures.meets_guide is None

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from edge.bench.card_forms import BLUE, FORMS, YELLOW, blank_in_poor_light
+from edge.bench.coverage import blank_in_field_light
 
 from edge.errors import InputError
 from edge.models import MODELS
@@ -44,6 +45,11 @@ def test_a_blank_card_half_in_shadow_reads_zero(stained, paper, edge_px):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_blank_white_card_in_hard_shadow_or_tinted_light_reads_zero(stained, seed):
     assert stained(blank_in_poor_light(seed)).mean() < 0.005
+
+
+@pytest.mark.parametrize("seed", [810034, 810039, 810054, 810062, 810065, 810068, 810105])
+def test_an_oval_of_dappled_shade_is_not_a_large_stain(stained, seed):
+    assert stained(blank_in_field_light(seed)).mean() < 0.005
 
 
 @pytest.mark.parametrize("tint", [(225, 180, 245), (250, 215, 185), (185, 235, 195)])

@@ -12,6 +12,7 @@ import edge
 from edge.core.settings import DetectorSettings
 from edge.tasks.plants import vegetation
 from edge.tasks.plants.patches import patch_boxes
+from edge.vision import segmenter
 
 from .conftest import LEAF, SOIL, soil, sow
 
@@ -68,10 +69,11 @@ def test_a_large_frame_keeps_its_seedlings_whole_or_in_bands(monkeypatch):
 @pytest.mark.parametrize("tile_px", [32, 128, 129, 640])
 def test_tiles_of_any_size_cover_a_frame_once(tile_px):
     for length_px in range(1, 700):
-        starts, ends, takeovers = np.array(vegetation._spans(length_px, tile_px)).T
-        assert (takeovers[0], ends[-1]) == (0, length_px)
-        assert (takeovers[1:] <= ends[:-1]).all()
-        assert (ends - starts <= tile_px).all()
+        pixels, covered = range(length_px), []
+        for tile, kept, place in segmenter._spans(length_px, tile_px):
+            assert len(pixels[tile]) <= tile_px and pixels[tile][kept] == pixels[place]
+            covered += pixels[place]
+        assert covered == list(pixels)
 
 
 def test_masks_and_cover_leave_out_what_is_hidden(fork_edge, tmp_path):
