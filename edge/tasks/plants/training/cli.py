@@ -9,7 +9,7 @@ import typer
 from edge.training.detector import options as shared
 from edge.training.options import Out, Seed, Threads, Work, prepare_training
 
-VEGETATION_STEPS = 6000
+VEGETATION_STEPS = 30_000
 # Height and width. The smaller input scored as well on the hold-out, in four fifths of the time.
 TRAINING_SIZE, SHIPPED_SIZE = (384, 512), (352, 448)
 CREDIT = "Jahin Mahbub's CPP_Strawberry_RGB_MS_2025 (MIT licence; labelled by its authors)"

@@ -43,10 +43,13 @@ def render_scene(photos: list[list[Photo]], rng: np.random.Generator) -> Photo:
                 plant * (1 - cover) + is_living * (1.2 * cover).clip(0, 1),
                 np.maximum(known, cover),
             )
-    if rng.random() < 0.07:
-        picture, cover = _close_canopy(rng, picture)
-        plant, known = np.maximum(plant, cover), np.maximum(0.5 * known * (1 - plant), cover)
+    if is_canopy := rng.random() < 0.12:
+        picture, plant = _close_canopy(rng, picture)
+        known = np.ones_like(known)
     picture = _photograph(rng, picture)
+    if is_canopy:
+        # In its depths a leaf looks like the ground, and neither counts as cover.
+        plant = plant * ((blur(picture.max(axis=2).astype("f"), 0.7) / picture.mean() - 0.3) / 0.3).clip(0, 1)
     # An overexposed leaf is as white as a stone.
     known *= 1 - plant * (cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) > 235)
     return Photo(picture, quantize(255 * plant), quantize(255 * known))
@@ -94,7 +97,7 @@ def _moss(rng: np.random.Generator) -> Array:
     return (0.3 + 0.35 * patches).clip(0, rng.uniform(0.3, 0.65))
 
 
-def _lay(rng: np.random.Generator, picture: Array, layer: Array) -> tuple[Array, Array]:
+def _lay(rng: np.random.Generator, picture: Array, layer: Array, light: float = 1) -> tuple[Array, Array]:
     """The picture with the layer on it, mottled, shining and casting a shadow; and the layer's cover."""
     layer = blur(layer, rng.uniform(0.2, 0.9))
     colour, cover = layer[..., :3], layer[..., 3] / 255
@@ -102,21 +105,21 @@ def _lay(rng: np.random.Generator, picture: Array, layer: Array) -> tuple[Array,
     picture = composite(picture, picture * _shade(rng), shadow * rng.uniform(0, 1.3))
     mottle = sum(value_noise(rng, _SHAPE, cell_px) * rng.uniform(0, 0.14) for cell_px in (2, 6, 20))
     sheen = (value_noise(rng, _SHAPE, log_uniform(rng, 3, 30)) - 0.4).clip(0, 1) * rng.uniform(-0.3, 0.65)
-    colour = composite(colour * np.exp(mottle)[..., None], cover[..., None] * _SKY, sheen)
+    colour = composite(colour * np.exp(mottle)[..., None], cover[..., None] * light * _SKY, sheen)
     return picture * (1 - cover[..., None]) + colour, cover
 
 
 def _close_canopy(rng: np.random.Generator, picture: Array) -> tuple[Array, Array]:
     """Tiers of leaves. The ground between them is dark, and green with the light that they pass."""
-    colour, size = pick_colour(rng, drawing.LIVING), (log_uniform(rng, 30, 160), log_uniform(rng, 0.06, 0.5))
-    picture = apply_gains(
-        picture, log_uniform(rng, 0.05, 0.4) * (colour / colour.mean()) ** rng.uniform(0, 0.5)
-    )
+    colour = pick_colour(rng, drawing.LIVING)
+    size = log_uniform(rng, 30, 180), log_uniform(rng, 0.05, 0.2 if rng.random() < 0.6 else 0.6)
+    tint = (colour / colour.mean()) ** rng.uniform(0, 1)
+    picture = apply_gains(picture, log_uniform(rng, 0.05, 0.3) * tint * colour.mean() / picture.mean())
     covered = np.zeros(_SHAPE, np.float32)
-    for light in (rng.uniform(0.2, 0.4), 0.6, 1):
+    for light in rng.uniform(0.4, 0.8) ** np.arange(3, -1, -1):
         layer = Layer(rng, SIDE_PX)
         layer.canopy(colour * light, *size)
-        picture, cover = _lay(rng, picture, layer.pixels())
+        picture, cover = _lay(rng, picture, layer.pixels(), float(light))
         covered += cover * (1 - covered)
     return picture, covered
 
@@ -140,6 +143,8 @@ def _photograph(rng: np.random.Generator, picture: Array) -> Array:
     level = log_uniform(rng, 16, 70) if rng.random() < 0.3 else rng.uniform(70, 175)
     haze = max(rng.uniform(-0.4, 0.35), 0)
     picture = picture * (level * (1 - haze) / (picture.mean() + 1e-4)) + level * haze
+    # An uneven black level colours the deepest shadows.
+    picture = picture + (level * rng.normal(0, 0.015, 3)).astype("f")
     if rng.random() < 0.3:
         # Lateral colour, which gives every hard edge a green and a purple fringe.
         for channel in (0, 2):
