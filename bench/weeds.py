@@ -38,7 +38,8 @@ def run(options: Options) -> dict[str, Any]:
     for name in () if options.quick else ("soy", "cauliflower"):
         train, test = _split(_pictures(fields / name))
         model, walk = walk_through(options.workdir / name, train, test)
-        figures[f"{name}, by its own model"] = walk | score_pass(options, test[:count], model=model)
+        # The nozzles trail the camera, and never reach the last pictures.
+        figures[f"{name}, by its own model"] = walk | score_pass(options, test + test[:2], model=model)
     return figures
 
 
