@@ -19,6 +19,11 @@ def command_seconds(*arguments: object) -> float:
     return elapsed_s(run_command, command_line(*arguments))
 
 
+def exit_error(command: str, status: int, log: Path) -> EdgeError:
+    last_line = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
+    return EdgeError(f"edge {command} exited with status {status}: {last_line}")
+
+
 def run_command(command: list[str]) -> None:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:

@@ -33,7 +33,10 @@ def running_controller(
 ) -> Iterator["subprocess.Popen[bytes]"]:
     (path := folder / "controller.toml").write_text(config, encoding="utf-8")
     command = command_line("controller", path, "--publish", publish, "--control", control)
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=chip.environment) as process:
+    with (
+        (folder / "controller.log").open("w") as log,
+        subprocess.Popen(command, stderr=log, env=chip.environment) as process,
+    ):
         try:
             yield process
         finally:

@@ -23,7 +23,7 @@ from edge.sources.scenes import bench_scene
 from edge.sources.simulator import SimulatedRecording
 
 from .clips import clip_file
-from .command import command_line
+from .command import command_line, exit_error
 from .frame_audit import FrameAuditor, read_head
 from .live import free_port
 from .options import Options
@@ -143,7 +143,7 @@ class _Soak:
         while self._daemon.returncode is not None and self._auditor.receive():
             pass
         if self._daemon.returncode != 0:
-            raise self._exit_error()
+            raise exit_error("run", self._daemon.returncode, self._log)
 
     def save_figures(self) -> dict[str, Any]:
         resumed = [each["resumed_after_s"] for runs in self._faults.values() for each in runs]
@@ -229,15 +229,12 @@ class _Soak:
             if time.monotonic() - start_s > limit_s:
                 return None
             if not self._auditor.receive() and self._daemon.poll() is not None:
-                raise self._exit_error()
+                raise exit_error("run", self._daemon.returncode, self._log)
+            self._boom.check_running()
         return time.monotonic() - start_s
 
     def _wait(self, seconds: float) -> None:
         self._until(lambda: False, seconds)
-
-    def _exit_error(self) -> EdgeError:
-        last_line = self._log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
-        return EdgeError(f"edge run exited with status {self._daemon.returncode}: {last_line}")
 
     def _monitor(self) -> None:
         """Scrapes the metrics, as Prometheus would, and notes what each process holds."""

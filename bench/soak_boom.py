@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from edge.errors import EdgeError
-
 from .boom import GpioChip, NmeaReceiver
+from .command import exit_error
 from .controller import running_controller
 from .field import PinholeCamera, Pose, drawn_field, scattered_plants
 from .live import free_port
@@ -34,6 +33,7 @@ class SoakBoom:
     FPS = 5
 
     def __init__(self, folder: Path, stack: ExitStack, publish: str) -> None:
+        self._log = folder / "controller.log"
         self.control = f"tcp://127.0.0.1:{free_port()}"
         nozzles = ", ".join(f"{{forward_m = 0, right_m = {m}, width_m = 0.25}}" for m in _NOZZLES_RIGHT_M)
         # For the daemon's config.
@@ -55,10 +55,14 @@ class SoakBoom:
         pid = self._process.pid
         return {"controller": pid, "guard": int(Path(f"/proc/{pid}/task/{pid}/children").read_text())}
 
+    def check_running(self) -> None:
+        if (status := self._process.poll()) is not None:
+            raise exit_error("controller", status, self._log)
+
     def finish(self) -> None:
         self._process.terminate()
         if status := self._process.wait():
-            raise EdgeError(f"edge controller exited with status {status}")
+            raise exit_error("controller", status, self._log)
 
     def figures(self) -> dict[str, Any]:
         pins = [self._chip.edges(line) for line in _LINES]

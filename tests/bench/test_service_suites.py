@@ -4,7 +4,7 @@ import sys
 from contextlib import closing
 
 import pytest
-from edge.bench import alarms, closed_loop, controller, live, soak
+from edge.bench import alarms, closed_loop, controller, live, soak, soak_boom
 from edge.bench.boom import GpioChip
 from edge.bench.frame_audit import PipelineAudit
 from edge.bench.options import Options
@@ -48,6 +48,14 @@ def test_soak_accounts_for_every_frame_through_its_faults(tmp_path):
     assert results["controller"]["pulses"] and results["controller"]["all_closed"] and results["log_mb"]
     assert results["after_warm_up"]["memory_mb"] > 0
     assert json.loads((tmp_path / "soak.json").read_text()) == results
+
+
+def test_soak_stops_with_the_cause_when_its_controller_exits(tmp_path, monkeypatch):
+    pytest.importorskip("gi")
+    monkeypatch.setattr(soak_boom, "_CONTROLLER", "misspelt = 1\n" + soak_boom._CONTROLLER)
+    results = soak.run(Options(tmp_path, quick=True))
+    assert "edge controller exited with status 2" in results["error"] and "misspelt" in results["error"]
+    assert "subscribers_stalled" not in results["faults"]
 
 
 @pytest.mark.parametrize(
